@@ -145,7 +145,7 @@ std::vector<View> select(Call& call, const ReadAny& key, const Options& options)
     return elements;
   };
 
-  const bool is_script = call.session.id == 0;
+  const bool is_script = call.origin == Origin::script;
   // What is stored, or seen by a script, does not depend on the order that a set happens to have.
   const bool needs_order = !facet->is_ordered && (options.destination || is_script);
   if (options.unsorted && !needs_order) return gather({options.offset, options.descending}, options.count);

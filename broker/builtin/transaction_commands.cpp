@@ -25,7 +25,7 @@ void exec(Engine& engine, Session& session, Reply& reply) {
   reply.array(transaction->queue.size());
   for (const auto& [command, request] : transaction->queue) {
     try {
-      engine.run_nested(session, reply, *command, request.words());
+      engine.run_nested(Origin::transaction, session, reply, *command, request.words());
     } catch (const CommandError& error) {
       engine.send_error(reply, error.what());
     }

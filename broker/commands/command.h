@@ -88,6 +88,9 @@ struct KeyUse {
   bool written;
 };
 
+/// What a command is run by. The broker runs some itself, to deliver a scheduled message or a dead letter.
+enum class Origin : uint8_t { client, transaction, script, broker };
+
 /// One run of a command.
 struct Call {
   Engine& engine;
@@ -97,6 +100,7 @@ struct Call {
   const Command& command;
   Words words;
   int db;
+  Origin origin;
   /// If set, the arguments are only parsed, and the keys among them are listed here.
   std::vector<KeyUse>* inspected = nullptr;
   /// Set if the handler has no reply yet.

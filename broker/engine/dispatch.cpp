@@ -33,7 +33,7 @@ std::unique_ptr<Wait> Engine::execute(Session& session, Words words) {
     effects_before_command_ = keyspace_.stats().effects;
   }
 
-  Call call{*this, keyspace_, session, reply_for(session), *command, words, session.db};
+  Call call{*this, keyspace_, session, reply_for(session), *command, words, session.db, Origin::client};
   [[maybe_unused]] const size_t output_before = session.output_.size();
   running_ = &session;
   session.running_ = true;
@@ -121,8 +121,8 @@ void Engine::run(Call& call) {
   }
 }
 
-void Engine::run_nested(Session& session, Reply& reply, const Command& command, Words words) {
-  Call call{*this, keyspace_, session, reply, command, words, session.db};
+void Engine::run_nested(Origin origin, Session& session, Reply& reply, const Command& command, Words words) {
+  Call call{*this, keyspace_, session, reply, command, words, session.db, origin};
   run(call);
   if (call.wait) call.wait->gives_null_bulk ? reply.null() : reply.null_array();
 }
@@ -133,12 +133,12 @@ void Engine::run_internal(int db, Words words) {
     internal_.output_.clear();
     keyspace_.events().begin_command({});
   };
-  run_nested(internal_, internal_.reply_, registry_.resolve(words), words);
+  run_nested(Origin::broker, internal_, internal_.reply_, registry_.resolve(words), words);
 }
 
 std::vector<KeyUse> Engine::inspect(int db, Words words) {
   std::vector<KeyUse> keys;
-  Call call{*this, keyspace_, internal_, internal_.reply_, registry_.resolve(words), words, db, &keys};
+  Call call{*this, keyspace_, internal_, internal_.reply_, registry_.resolve(words), words, db, Origin::broker, &keys};
   call.command.run(call);
   return keys;
 }

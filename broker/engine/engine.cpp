@@ -170,7 +170,8 @@ void Engine::resume_sessions() {
 }
 
 void Engine::ring_alarms() {
-  if (keyspace_.next_alarm() == never) return;
+  if (keyspace_.next_alarm() == never && !clock_watch_.is_ringing()) return;
+  clock_watch_.look();
   const Instant deadline = clock_.monotonic() + alarm_slice;
   for (int rung = 0; rung < max_alarms_per_batch && clock_.monotonic() < deadline; ++rung) {
     time_.thaw();
@@ -245,6 +246,7 @@ std::optional<Instant> Engine::next_deadline() const {
   std::optional<Instant> deadline = waiters_->next_deadline();
   deadline = earliest(deadline, journal_->next_maintenance());
   if (pause_) return earliest(deadline, pause_->until);
+  if (clock_watch_.is_ringing() && serving_) return Instant::min();
   if (const Millis alarm = keyspace_.next_alarm(); alarm != never && serving_) {
     const std::chrono::milliseconds wake{std::min(alarm, clock_.unix_millis() + max_sleep_before_alarm)};
     const Duration sleep = wake - clock_.wall();

@@ -7,6 +7,7 @@
 
 #include "broker/base/random.h"
 #include "broker/commands/registry.h"
+#include "broker/engine/clock_watch.h"
 #include "broker/engine/journal.h"
 #include "broker/engine/session.h"
 
@@ -69,6 +70,7 @@ class Engine {
 
   /// The time, frozen for the length of a command, transaction, script or alarm.
   Millis now() { return time_.now(); }
+  Millis steady_now() { return time_.steady(); }
   const Clock& clock() const { return clock_; }
   Random& random() { return random_; }
   Keyspace& keyspace() { return keyspace_; }
@@ -98,7 +100,7 @@ class Engine {
   void run_internal(int db, Words words);
   /// Runs a command as a part of the transaction or script that is running: at the same instant, in the same batch,
   /// with no waiter served before the whole has ended, and with a null in place of a wait. Throws its CommandError.
-  void run_nested(Session& session, Reply& reply, const Command& command, Words words);
+  void run_nested(Origin origin, Session& session, Reply& reply, const Command& command, Words words);
   /// Sends an error and counts it.
   void send_error(Reply& reply, View message);
 
@@ -144,6 +146,7 @@ class Engine {
   EngineStats stats_;
   FrozenTime time_{clock_};
   Keyspace keyspace_{time_};
+  ClockWatch clock_watch_{clock_, keyspace_};
   Journal* journal_ = nullptr;
   std::unique_ptr<Waiters> waiters_;
   Session internal_{*this};

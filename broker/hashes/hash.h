@@ -3,7 +3,7 @@
 #include "broker/base/clock.h"
 #include "broker/keyspace/events.h"
 #include "broker/store/sequenced_table.h"
-#include "broker/store/tree.h"
+#include "broker/store/timetable.h"
 
 namespace millrace::hashes {
 
@@ -21,9 +21,9 @@ class Hash {
   bool has_expiries() const { return static_cast<bool>(expiries_); }
   /// The last millisecond in which the field exists. `never` if it has no expiry, or does not exist.
   Millis expiry_of(View field) const;
-  size_t count_expired(Millis now) const;
+  size_t count_expired(Millis now) const { return expiries_ ? expiries_->by_time.count_before(now) : 0; }
   /// The field that expires first. There must be one.
-  View first_to_expire() const { return expiries_->by_time.front().substr(sizeof(Millis)); }
+  View first_to_expire() const { return expiries_->by_time.first_name(); }
 
   /// Returns whether the field is new. One that is not keeps its expiry.
   bool set(View field, View value) { return fields_.set(field, value); }
@@ -32,7 +32,7 @@ class Hash {
   void set_expiry(View field, Millis time);
   void erase(View field);
 
-  Millis next_alarm() const { return expiries_ ? first_expiry() + 1 : never; }
+  Millis next_alarm() const { return expiries_ ? expiries_->by_time.first_time() + 1 : never; }
   bool vanishes() const { return size() == 0; }
   void save(Writer& writer) const;
   void load(Reader& reader);
@@ -42,10 +42,8 @@ class Hash {
     Expiries* clone() const override { return new Expiries{*this}; }
 
     Table by_field;
-    Tree by_time;  // Each record is a big-endian time and a field.
+    Timetable by_time;
   };
-
-  Millis first_expiry() const;
 
   SequencedTable fields_;
   Ref<Expiries> expiries_;  // Null while no field has one.

@@ -10,11 +10,6 @@
 namespace millrace {
 namespace {
 
-Bytes alarm_record(Millis time, View key) {
-  Bytes record{bytes_of(big_endian(time))};
-  return record += key;
-}
-
 absl::string_view as_absl(View key) { return {key.data(), key.size()}; }
 
 }  // namespace
@@ -133,10 +128,8 @@ void Keyspace::notify_watchers(const KeyName& key, bool is_bookkeeping) {
 }
 
 void Keyspace::rearm(int db, Value& value, Millis time) {
-  Tree& alarms = alarms_[db];
-  if (value.armed_for_ != never) alarms.erase(alarms.lower_bound(alarm_record(value.armed_for_, value.key())));
-  value.armed_for_ = std::max<Millis>(time, 0);
-  if (time != never) alarms.insert_sorted(alarm_record(value.armed_for_, value.key()));
+  time = std::max<Millis>(time, 0);
+  alarms_[db].move(value.key(), std::exchange(value.armed_for_, time), time);
 }
 
 void Keyspace::arm(int db, Value& value) {
@@ -147,22 +140,17 @@ void Keyspace::ring(int db, View key) {
   if (Value* value = edit({db, key})) arm(db, *value, 0);
 }
 
-Millis Keyspace::next_alarm(int db) const {
-  if (alarms_[db].empty()) return never;
-  return static_cast<Millis>(big_endian(read_as<uint64_t>(alarms_[db].front().data())));
-}
-
 Millis Keyspace::next_alarm() const {
   Millis earliest = never;
-  for (int db = 0; db < stored_database_count; ++db) earliest = std::min(earliest, next_alarm(db));
+  for (int db = 0; db < database_count; ++db) earliest = std::min(earliest, alarms_[db].first_time());
   return earliest;
 }
 
 std::pair<int, Bytes> Keyspace::take_alarm() {
   const Millis earliest = next_alarm();
   int db = 0;
-  while (next_alarm(db) != earliest) ++db;
-  Bytes key{alarms_[db].front().substr(sizeof(Millis))};
+  while (alarms_[db].first_time() != earliest) ++db;
+  Bytes key{alarms_[db].first_name()};
   rearm(db, *edit({db, key}), never);
   return {db, std::move(key)};
 }

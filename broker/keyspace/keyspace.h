@@ -10,14 +10,16 @@
 #include "broker/keyspace/value.h"
 #include "broker/store/archive.h"
 #include "broker/store/node_table.h"
-#include "broker/store/tree.h"
+#include "broker/store/timetable.h"
 
 namespace millrace {
 
 constexpr int database_count = 16;
 /// One more, which clients cannot name: for what is kept like data but is no key of theirs, such as function libraries.
 constexpr int hidden_database = database_count;
-constexpr int stored_database_count = database_count + 1;
+/// And one beside each, for what belongs to the name of a key and outlasts its value, such as a limit.
+constexpr int shadow_database(int db) { return hidden_database + 1 + db; }
+constexpr int stored_database_count = shadow_database(database_count);
 
 struct KeyName {
   KeyName(int database, View key) : db{database}, name{key}, hash{hash_bytes(key, table_seed)} {}
@@ -142,12 +144,11 @@ class Keyspace {
   void notify_watchers(const KeyName& key, bool is_bookkeeping = false);
   void notify_watchers_of_keys_in(int db, const NodeTable<Value>& values);
   void rearm(int db, Value& value, Millis time);
-  Millis next_alarm(int db) const;
 
   FrozenTime& time_;
   Snapshot values_;
   std::array<size_t, stored_database_count> expiring_{};
-  std::array<Tree, stored_database_count> alarms_;  // Each record is a big-endian time and a key.
+  std::array<Timetable, stored_database_count> alarms_;
   std::unique_ptr<Watchers> watchers_;
   size_t watched_keys_ = 0;
   uint64_t generation_ = 1;

@@ -85,7 +85,7 @@ bool Bridge::call(lua_State* lua) {
   reply_.begin(interpreter, lua, protocol());
   try {
     const Words words = read_words(lua);
-    engine_.run_nested(session_, reply_, admit(words), words);
+    engine_.run_nested(Origin::script, session_, reply_, admit(words), words);
   } catch (const CommandError& error) {
     reply_.error(error.what());
   } catch (const std::exception&) {

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "broker/keyspace/keyspace.h"
+
+namespace millrace {
+
+class Engine;
+
+/// What waits in a queue for its consumers.
+struct Backlog {
+  size_t depth = 0;
+  size_t bytes = 0;
+};
+
+/// Named facts about a queue, for QINFO and for metrics. A fact is nothing, a number, a text or a list of words.
+class Report {
+ public:
+  using Fact = std::variant<std::monostate, int64_t, Bytes, std::vector<Bytes>>;
+
+  /// `name` is a literal.
+  void add(View name, Fact fact) { facts_.emplace_back(name, std::move(fact)); }
+  void add(View name, size_t count) { add(name, Fact{static_cast<int64_t>(count)}); }
+  void add(View name, int64_t number) { add(name, Fact{number}); }
+  const auto& facts() const { return facts_; }
+
+ private:
+  std::vector<std::pair<View, Fact>> facts_;
+};
+
+/// The facet of a type that serves as a queue. None of it may read the whole of a large value.
+struct Queueing {
+  Backlog (*backlog)(const Value&);
+  /// When the oldest message of the backlog arrived. Null, or nothing, if that is not known.
+  std::optional<Millis> (*oldest_at)(const Value&) = nullptr;
+  /// Adds what only this type knows. It may be null.
+  void (*report)(const Value&, Engine&, Report&) = nullptr;
+
+  /// What QINFO calls the parts of this type, if it has any: "MEMBER", "GROUP".
+  View part_keyword;
+  /// Returns false if there is no such part.
+  bool (*report_part)(const Value&, View name, Engine&, Report&) = nullptr;
+
+  /// Runs after the key has been given a limit with DELACKED. It may be null.
+  void (*delete_acknowledged)(Keyspace&, const KeyName&) = nullptr;
+};
+
+}  // namespace millrace
