@@ -57,7 +57,7 @@ Broker::Broker(Settings settings, Environment environment)
   rdb::register_commands(registry_);
   queues::register_queues(registry_);
   pubsub_.register_commands(registry_);
-  streams::register_streams(registry_);
+  streams::register_streams(registry_, engine_);
   register_admin(registry_, *this);
 }
 

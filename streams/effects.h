@@ -47,13 +47,17 @@ struct SetHistory {
   void serialize(auto& archive) { archive(history); }
 };
 
-/// Creates the group if it is new.
+/// Creates the group if it is new. It forgets what the group has parked.
 struct PlaceGroup {
   static constexpr uint8_t id = 44;
   View group;
   Progress progress;
 
-  void apply(Stream& stream) const { stream.groups.edit_or_add(group).progress = progress; }
+  void apply(Stream& stream) const {
+    Group& placed = stream.groups.edit_or_add(group);
+    placed.progress = progress;
+    if (Supervision* supervision = placed.edit_supervision()) supervision->parking.clear();
+  }
   void serialize(auto& archive) { archive(repeated(group), progress); }
 };
 
@@ -61,7 +65,10 @@ struct DropGroup {
   static constexpr uint8_t id = 45;
   View group;
 
-  void apply(Stream& stream) const { stream.groups.erase(group); }
+  void apply(Stream& stream) const {
+    stream.wakeups.set(group, *stream.groups.edit(group), never);
+    stream.groups.erase(group);
+  }
   static View event() { return "xgroup-destroy"; }
   void serialize(auto& archive) { archive(repeated(group)); }
 };
@@ -110,6 +117,8 @@ struct Deliver {
   size_t count;
   Progress reached;
   bool await_ack;
+  size_t last_size;
+  Millis lease_lead;  // How far the start of the leases is ahead of `time`.
 
   void apply(Stream& stream) const {
     Group& readers = *stream.groups.edit(group);
@@ -118,12 +127,19 @@ struct Deliver {
     if (!await_ack) return;
 
     reader.active_at = time;
-    const auto hold = [&](Id entry) { readers.pending.set({entry, reader.number, time, 1}); };
-    // The last id is known, so a delivery of one entry does not look at the entries at all.
-    if (count > 1) stream.slice(IdRange::after(previous), count - 1).for_each([&](Entry entry) { hold(entry.id()); });
-    hold(reached.last_delivered);
+    const auto lease = [&](Id entry, size_t size) {
+      readers.assign({entry, reader.number, time, 1, size, time + lease_lead});
+    };
+    // The last is known, so a delivery of one entry does not look at the entries at all.
+    if (count > 1)
+      stream.slice(IdRange::after(previous), count - 1).for_each([&](Entry entry) {
+        lease(entry.id(), entry.content_size());
+      });
+    lease(reached.last_delivered, last_size);
   }
-  void serialize(auto& archive) { archive(repeated(group), consumer, time, count, reached, await_ack); }
+  void serialize(auto& archive) {
+    archive(repeated(group), consumer, time, count, reached, await_ack, last_size, lease_lead);
+  }
 };
 
 /// Makes an entry pending as the row says, whether or not it was before.
@@ -133,8 +149,8 @@ struct Assign {
   View group;
   Pending row;
 
-  void apply(Stream& stream) const { stream.groups.edit(group)->pending.set(row); }
-  void serialize(auto& archive) { archive(repeated(group), row.id, row.owner, row.delivered_at, row.deliveries); }
+  void apply(Stream& stream) const { stream.groups.edit(group)->assign(row); }
+  void serialize(auto& archive) { archive(repeated(group), row); }
 };
 
 /// Takes an id off the pending list. Its entry may be gone.
@@ -144,7 +160,7 @@ struct Acknowledge {
   View group;
   Id entry;
 
-  void apply(Stream& stream) const { stream.groups.edit(group)->pending.erase(entry); }
+  void apply(Stream& stream) const { stream.groups.edit(group)->forget(entry); }
   void serialize(auto& archive) { archive(repeated(group), entry); }
 };
 

@@ -24,15 +24,28 @@ struct Entry {
   }
 
   Id id() const { return Id::unpack(record.data()); }
+  /// What counts towards a backlog's bytes.
+  size_t content_size() const { return record.size() - Id::packed_size; }
+  absl::InlinedVector<View, 16> words() const {
+    absl::InlinedVector<View, 16> words;
+    read([&](size_t count) { words.reserve(count); }, [&](View word) { words.push_back(word); });
+    return words;
+  }
 
-  void send(Reply& reply) const {
-    reply.array(2);
+  /// The reply has room for `extras` more values, which the caller sends.
+  void send(Reply& reply, size_t extras = 0) const {
+    reply.array(2 + extras);
     id().send(reply);
+    read([&](size_t count) { reply.array(count); }, [&](View word) { reply.bulk(word); });
+  }
+
+ private:
+  void read(auto take_count, auto take_word) const {
     View rest = record.substr(Id::packed_size);
-    reply.array(*take_varint(rest));
+    take_count(*take_varint(rest));
     while (!rest.empty()) {
       const size_t size = *take_varint(rest);
-      reply.bulk({rest.data(), size});
+      take_word(View{rest.data(), size});
       rest.remove_prefix(size);
     }
   }

@@ -19,28 +19,22 @@ size_t memory(const Value& value) {
   const auto& stream = content_of<Stream>(value);
   size_t bytes = sizeof(Stream) + memory_of(stream.records());
   stream.groups.for_each([&](View name, const Group& group) {
-    bytes += sizeof(Group) + name.size() + group.pending.size() * pending_size +
+    bytes += sizeof(Group) + name.size() + group.pending().size() * pending_size +
              group.consumers().size() * (sizeof(Consumer) + sizeof(Bytes));
   });
   return bytes;
 }
 
 Form::Entry describe_entry(Entry entry) {
-  View rest = entry.record.substr(Id::packed_size);
-  std::vector<View> words(*take_varint(rest));
-  for (View& word : words) {
-    const size_t size = *take_varint(rest);
-    word = rest.substr(0, size);
-    rest.remove_prefix(size);
-  }
-  return {convert(entry.id()), std::move(words)};
+  const auto words = entry.words();
+  return {convert(entry.id()), {words.begin(), words.end()}};
 }
 
 Form::Group describe_group(View name, const Group& group) {
   Form::Group form{name, convert(group.progress.last_delivered), group.progress.entries_read};
   group.consumers().for_each([&](View consumer_name, const Consumer& consumer) {
     form.consumers.push_back({consumer_name, consumer.seen_at, consumer.active_at});
-    group.pending.walk({}, consumer.number, [&](const Pending& row) {
+    group.pending().walk({}, consumer.number, [&](const Pending& row) {
       form.consumers.back().pending.push_back({convert(row.id), row.delivered_at, row.deliveries});
       return true;
     });
@@ -66,7 +60,8 @@ void build_consumer(const Form::Consumer& consumer, View group, const Write<Stre
     stream.emit(AddConsumer{group, consumer.name, consumer.seen_at});
   }
   for (const auto& [id, delivered_at, deliveries] : consumer.pending) {
-    stream.emit(Assign{group, {convert(id), number, delivered_at, deliveries}});
+    const auto entry = stream->find(convert(id));
+    stream.emit(Assign{group, {convert(id), number, delivered_at, deliveries, entry ? entry->content_size() : 0}});
   }
 }
 

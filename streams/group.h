@@ -1,8 +1,8 @@
 #pragma once
 
 #include "broker/store/table.h"
-#include "streams/pending.h"
 #include "streams/roster.h"
+#include "streams/supervision.h"
 
 namespace millrace::streams {
 
@@ -32,10 +32,27 @@ struct Consumer {
 class Group {
  public:
   Progress progress;
-  PendingList pending;
+  /// Volatile, and in milliseconds of the monotonic clock: when the group next needs attention, and when its blocked
+  /// readers may get something that they could not before.
+  Millis attend_at = never;
+  Millis readers_at = never;
 
+  const PendingList& pending() const { return pending_; }
   const Roster<Consumer>& consumers() const { return consumers_; }
-  View name_of(ConsumerNumber number) const { return *names_.find(bytes_of(number)); }
+  /// Empty for nobody, and for a consumer that is gone.
+  View name_of(ConsumerNumber number) const { return names_.find(bytes_of(number)).value_or(""); }
+
+  /// These are null if the group has no policy.
+  const Supervision* supervision() const { return supervision_.get(); }
+  Supervision* edit_supervision() { return supervision_ ? &supervision_.edit() : nullptr; }
+  const Policy* policy() const { return supervision_ ? &supervision_->policy : nullptr; }
+  /// Empty if the group has no policy.
+  const Parking& parking() const;
+
+  /// Whether the group has yet to read this id, or has it pending or parked.
+  bool needs(Id id) const { return id > progress.last_delivered || pending_.contains(id) || parking().contains(id); }
+  /// The group needs no id below this.
+  Id first_needed() const;
 
   /// Marks a consumer as seen. Null if there is none.
   Consumer* see(View name, Millis time) {
@@ -43,26 +60,25 @@ class Group {
     if (consumer) consumer->seen_at = time;
     return consumer;
   }
-  Consumer& see_or_add(View name, Millis time) {
-    if (Consumer* known = see(name, time)) return *known;
-    names_.set(bytes_of(++last_number_), name);
-    return consumers_.add(name) = {.number = last_number_, .seen_at = time};
-  }
+  Consumer& see_or_add(View name, Millis time);
   /// The consumer must exist. What it has pending goes with it.
-  void drop(View name) {
-    const ConsumerNumber number = consumers_.find(name)->number;
-    pending.erase_all_of(number);
-    names_.erase(bytes_of(number));
-    consumers_.erase(name);
-  }
+  void drop(View name);
 
-  void save(Writer& writer) const { writer(progress, pending, consumers_, names_, last_number_); }
-  void load(Reader& reader) { reader(progress, pending, consumers_, names_, last_number_); }
+  /// Makes an entry pending as the row says, whether or not it was before.
+  void assign(const Pending& row);
+  /// Makes an entry no longer pending or, if it was not, no longer parked.
+  void forget(Id id);
+  void set_policy(const std::optional<Policy>& policy);
+
+  void save(Writer& writer) const;
+  void load(Reader& reader);
 
  private:
+  PendingList pending_;
   Roster<Consumer> consumers_;
   Table names_;  // By number.
   ConsumerNumber last_number_ = 0;
+  Ref<Supervision> supervision_;
 };
 
 }  // namespace millrace::streams

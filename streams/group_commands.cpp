@@ -1,7 +1,8 @@
 #include "broker/engine/engine.h"
 #include "streams/commands.h"
-#include "streams/effects.h"
+#include "streams/custody.h"
 #include "streams/refusals.h"
+#include "streams/retention.h"
 
 namespace millrace::streams {
 namespace {
@@ -62,16 +63,18 @@ Ok create(const Write<Stream>& stream, View group, const Placement<true>& placem
   return {};
 }
 
-Ok set_id(const Write<Stream>& stream, View group, const Placement<false>& placement) {
+Ok set_id(Call& call, const Write<Stream>& stream, View group, const Placement<false>& placement) {
   require_group(stream, group);
   stream.emit(PlaceGroup{group, placement.in(stream.get())});
+  delete_all_consumed(call.keyspace, stream);
   return {};
 }
 
-bool destroy(const Write<Stream>& stream, View group) {
+bool destroy(Call& call, const Write<Stream>& stream, View group) {
   require_stream(stream);
   if (stream->groups.find(group) == nullptr) return false;
   stream.emit(DropGroup{group});
+  delete_all_consumed(call.keyspace, stream);
   return true;
 }
 
@@ -81,13 +84,20 @@ bool create_consumer(Engine& engine, const Write<Stream>& stream, View group, Vi
   return true;
 }
 
-size_t delete_consumer(const Write<Stream>& stream, View group_name, View consumer_name) {
-  const Group& group = require_group(stream, group_name);
-  const Consumer* consumer = group.consumers().find(consumer_name);
+size_t delete_consumer(Call& call, const Write<Stream>& stream, View group_name, View consumer_name) {
+  const Consumer* consumer = require_group(stream, group_name).consumers().find(consumer_name);
   if (consumer == nullptr) return 0;
-  const size_t pending = group.pending.count_of(consumer->number);
+  const ConsumerNumber number = consumer->number;
+  const OpenGroup group{call.engine, stream, group_name};
+  const std::vector<Pending> rows = group->pending().list({}, number, SIZE_MAX);
+  if (group->policy()) {
+    Custody custody{group};
+    for (const Pending& row : rows) custody.release(row);
+    custody.finish();
+  }
   stream.emit(DropConsumer{group_name, consumer_name});
-  return pending;
+  for (const Pending& row : rows) delete_if_consumed(call.keyspace, stream, row.id);
+  return rows.size();
 }
 
 }  // namespace
@@ -101,8 +111,8 @@ void declare_group_commands(const Registry::Group& group) {
                      none, "xgroup-setid"});
   group.add<destroy>({"XGROUP DESTROY", "key group", "Removes a group, with its consumers and its pending list."});
   group.add<create_consumer>({"XGROUP CREATECONSUMER", "key group consumer", "Adds a consumer to a group.", grows});
-  group.add<delete_consumer>(
-      {"XGROUP DELCONSUMER", "key group consumer", "Removes a consumer, and forgets what it has pending."});
+  group.add<delete_consumer>({"XGROUP DELCONSUMER", "key group consumer",
+                              "Removes a consumer. What it has pending is forgotten, or under a policy released."});
 }
 
 }  // namespace millrace::streams

@@ -56,6 +56,11 @@ std::optional<int64_t> entries_read(const Group& group) {
   return read == Progress::unknown ? std::nullopt : std::optional{read};
 }
 
+std::optional<int64_t> lag_of(const Stream& stream, const Group& group) {
+  const auto unread = stream.lag(group.progress);
+  return unread ? std::optional{*unread + std::ssize(group.parking())} : std::nullopt;
+}
+
 const Stream& require_stream(const Read<Stream>& stream) {
   if (!stream.exists()) refuse("ERR no such key");
   return stream.get();
@@ -75,8 +80,8 @@ void send_stream(Reply& reply, const Stream& stream, const auto&... more) {
 void send_full_consumer(Reply& reply, const Group& group, View name, const Consumer& consumer, size_t count) {
   const auto send_row = [&](const Pending& row) { reply.tuple(row.id, row.delivered_at, row.deliveries); };
   reply.fields("name", name, "seen-time", consumer.seen_at, "active-time", consumer.active_at,  //
-               "pel-count", group.pending.count_of(consumer.number),                            //
-               "pending", each_row(reply, group.pending.list({}, consumer.number, count), send_row));
+               "pel-count", group.pending().count_of(consumer.number),                          //
+               "pending", each_row(reply, group.pending().list({}, consumer.number, count), send_row));
 }
 
 void send_full_group(Reply& reply, const Stream& stream, View name, const Group& group, size_t count) {
@@ -86,10 +91,10 @@ void send_full_group(Reply& reply, const Stream& stream, View name, const Group&
   const auto send_consumer = [&](View consumer_name, const Consumer& consumer) {
     send_full_consumer(reply, group, consumer_name, consumer, count);
   };
-  reply.fields("name", name, "last-delivered-id", group.progress.last_delivered,                   //
-               "entries-read", entries_read(group), "lag", stream.lag(group.progress),             //
-               "pel-count", group.pending.size(), "nacked-count", 0,                               //
-               "pending", each_row(reply, group.pending.list({}, std::nullopt, count), send_row),  //
+  reply.fields("name", name, "last-delivered-id", group.progress.last_delivered,                       //
+               "entries-read", entries_read(group), "lag", lag_of(stream, group),                      //
+               "pel-count", group.pending().size(), "nacked-count", group.pending().count_of(nobody),  //
+               "pending", each_row(reply, group.pending().list({}, std::nullopt, count), send_row),    //
                "consumers", each_member(reply, group.consumers(), send_consumer));
 }
 
@@ -110,9 +115,9 @@ void info_stream(Reply& reply, const Read<Stream>& key, Detail detail) {
 void info_groups(Reply& reply, const Read<Stream>& key) {
   const Stream& stream = require_stream(key);
   reply.send(each_member(reply, stream.groups, [&](View name, const Group& group) {
-    reply.fields("name", name, "consumers", group.consumers().size(), "pending", group.pending.size(),  //
-                 "last-delivered-id", group.progress.last_delivered,                                    //
-                 "entries-read", entries_read(group), "lag", stream.lag(group.progress));
+    reply.fields("name", name, "consumers", group.consumers().size(), "pending", group.pending().size(),  //
+                 "last-delivered-id", group.progress.last_delivered,                                      //
+                 "entries-read", entries_read(group), "lag", lag_of(stream, group));
   }));
 }
 
@@ -123,7 +128,7 @@ void info_consumers(Reply& reply, Engine& engine, const Read<Stream>& key, View 
     return time == Consumer::not_yet ? time : std::max<Millis>(engine.now() - time, 0);
   };
   reply.send(each_member(reply, group->consumers(), [&](View name, const Consumer& consumer) {
-    reply.fields("name", name, "pending", group->pending.count_of(consumer.number),  //
+    reply.fields("name", name, "pending", group->pending().count_of(consumer.number),  //
                  "idle", since(consumer.seen_at), "inactive", since(consumer.active_at));
   }));
 }

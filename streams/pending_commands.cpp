@@ -2,8 +2,9 @@
 
 #include "broker/engine/engine.h"
 #include "streams/commands.h"
-#include "streams/open_group.h"
+#include "streams/custody.h"
 #include "streams/refusals.h"
+#include "streams/retention.h"
 
 namespace millrace::streams {
 namespace {
@@ -106,23 +107,30 @@ struct SweepRequest {
 /// A consumer that takes entries over, for the length of one command. As a reply, it is what it took.
 class Claimant {
  public:
-  Claimant(const OpenGroup& group, View consumer, const Terms& terms, Millis now)
-      : group_{group}, consumer_{consumer}, number_{group.check_in(consumer, now)}, terms_{terms}, now_{now} {}
+  Claimant(Custody& custody, View consumer, const Terms& terms)
+      : custody_{custody},
+        consumer_{consumer},
+        number_{custody.group().check_in(consumer, custody.now())},
+        terms_{terms} {}
 
   size_t count() const { return taken_.size(); }
 
-  void take_if_idle(Entry entry, const Pending& row) {
-    if (row.idle(now_) >= terms_.min_idle) take(entry, row.deliveries);
+  void take_if_idle(Entry entry, const Pending& row, bool force = false) {
+    if (row.owner != nobody && row.idle(custody_.now()) < terms_.min_idle) return;
+    if (force || custody_.is_claimable(row)) take(entry, row);
   }
 
-  void take(Entry entry, uint64_t deliveries_so_far) {
-    if (taken_.empty()) group_.stream().emit(MarkActive{group_.name(), consumer_, now_});
+  void take(Entry entry, const Pending& row) {
+    const bool is_counted = terms_.deliveries < 0 && !terms_.just_ids;
+    if (is_counted && custody_.doom_if_used_up(row)) return;
+    const OpenGroup& group = custody_.group();
+    const Millis now = custody_.now();
+    if (taken_.empty()) group.stream().emit(MarkActive{group.name(), consumer_, now});
     // The client's clock may differ from ours, so an impossible time is no error.
-    const Millis asked = terms_.delivered_at.value_or(now_);
-    const Millis time = asked < 0 || asked > now_ ? now_ : asked;
-    const uint64_t deliveries =
-        terms_.deliveries >= 0 ? terms_.deliveries : deliveries_so_far + (terms_.just_ids ? 0 : 1);
-    group_.stream().emit(Assign{group_.name(), {entry.id(), number_, time, deliveries}});
+    const Millis asked = terms_.delivered_at.value_or(now);
+    const uint64_t uncounted = terms_.deliveries >= 0 ? terms_.deliveries : row.deliveries;
+    custody_.lease(row, number_, is_counted ? row.next_count() : uncounted, asked < 0 || asked > now ? now : asked);
+    if (asked < now) group.wake_readers();  // It may be idle enough for a blocked CLAIM.
     taken_.push_back(entry);
   }
 
@@ -132,23 +140,16 @@ class Claimant {
   }
 
  private:
-  OpenGroup group_;
+  Custody& custody_;
   View consumer_;
   ConsumerNumber number_;
   Terms terms_;
-  Millis now_;
   std::vector<Entry> taken_;
 };
 
-OpenGroup require_open_group(const Write<Stream>& stream, View name) {
-  const OpenGroup group{stream, name};
-  if (!group.exists()) refuse_missing_key_or_group(stream.name(), name);
-  return group;
-}
-
 // The ids are parsed only once the group is known to exist, as Redis does it.
-size_t xack(const Write<Stream>& stream, View group_name, Words words) {
-  const OpenGroup group{stream, group_name};
+size_t xack(Engine& engine, const Write<Stream>& stream, View group_name, Words words) {
+  const OpenGroup group{engine, stream, group_name};
   if (!group.exists()) return 0;
   size_t count = 0;
   for (const Id id : to_ids(words)) count += group.acknowledge(id) ? 1 : 0;
@@ -156,7 +157,7 @@ size_t xack(const Write<Stream>& stream, View group_name, Words words) {
 }
 
 void send_summary(Reply& reply, const Group& group) {
-  const PendingList& pending = group.pending;
+  const PendingList& pending = group.pending();
   reply.array(4);
   reply.send(pending.size());
   if (pending.empty()) {
@@ -178,13 +179,16 @@ void send_rows(Reply& reply, const Group& group, const PendingQuery& query, Mill
   const Consumer* consumer = query.consumer ? group.consumers().find(*query.consumer) : nullptr;
   std::vector<Pending> rows;
   if (query.count > 0 && (consumer || !query.consumer)) {
-    group.pending.walk(query.range, consumer ? std::optional{consumer->number} : std::nullopt, [&](const Pending& row) {
-      if (row.idle(now) >= query.min_idle) rows.push_back(row);
-      return std::ssize(rows) < query.count;
-    });
+    group.pending().walk(query.range, consumer ? std::optional{consumer->number} : std::nullopt,
+                         [&](const Pending& row) {
+                           if (row.owner == nobody || row.idle(now) >= query.min_idle) rows.push_back(row);
+                           return std::ssize(rows) < query.count;
+                         });
   }
   reply.array(rows.size());
-  for (const Pending& row : rows) reply.tuple(row.id, group.name_of(row.owner), row.idle(now), row.deliveries);
+  for (const Pending& row : rows) {
+    reply.tuple(row.id, group.name_of(row.owner), row.owner == nobody ? -1 : row.idle(now), row.deliveries);
+  }
 }
 
 void xpending(Call& call, const Read<Stream>& stream, View group_name, const std::optional<PendingQuery>& query) {
@@ -194,40 +198,44 @@ void xpending(Call& call, const Read<Stream>& stream, View group_name, const std
 }
 
 void xclaim(Call& call, const Write<Stream>& stream, View group_name, View consumer, const ClaimRequest& request) {
-  const OpenGroup group = require_open_group(stream, group_name);
-  if (request.last_delivered > group->progress.last_delivered) {
-    stream.emit(PlaceGroup{group_name, {request.last_delivered, group->progress.entries_read}});
-  }
-  Claimant claimant{group, consumer, request.terms, call.engine.now()};
+  const OpenGroup group = OpenGroup::require(call.engine, stream, group_name);
+  const bool skips_ahead = request.last_delivered > group->progress.last_delivered;
+  if (skips_ahead) stream.emit(Advance{group_name, {request.last_delivered, group->progress.entries_read}});
+  Custody custody{group};
+  Claimant claimant{custody, consumer, request.terms};
   for (const Id id : request.ids) {
     const auto entry = stream->find(id);
-    if (!entry) {
-      group.acknowledge(id);
-    } else if (const auto row = group->pending.find(id)) {
-      claimant.take_if_idle(*entry, *row);
-    } else if (request.force) {
-      claimant.take(*entry, 1);
+    if (const auto row = group->pending().find(id)) {
+      entry ? claimant.take_if_idle(*entry, *row, request.force) : group.write_off(id);
+    } else if (entry && request.force) {
+      Pending forced = custody.unseen(*entry);
+      forced.deliveries = 1;
+      if (!custody.is_out_of_turn(forced)) claimant.take(*entry, forced);
     }
   }
   claimant.send(call.reply);
+  custody.finish();
+  if (skips_ahead) delete_all_consumed(call.keyspace, stream);
 }
 
 void xautoclaim(Call& call, const Write<Stream>& stream, View group_name, View consumer, const SweepRequest& request) {
-  const OpenGroup group = require_open_group(stream, group_name);
-  Claimant claimant{group, consumer, request.terms, call.engine.now()};
+  const OpenGroup group = OpenGroup::require(call.engine, stream, group_name);
+  Custody custody{group};
+  Claimant claimant{custody, consumer, request.terms};
   std::vector<Id> gone;
-  auto row = group->pending.first_in({.first = request.start});
+  auto row = group->pending().first_in({.first = request.start});
   for (size_t left = request.count * SweepRequest::rows_examined_per_claim;
        row && left > 0 && claimant.count() + gone.size() < request.count; --left) {
     if (const auto entry = stream->find(row->id)) {
       claimant.take_if_idle(*entry, *row);
     } else {
-      group.acknowledge(row->id);
+      group.write_off(row->id);
       gone.push_back(row->id);
     }
-    row = group->pending.first_in(IdRange::after(row->id));
+    row = group->pending().first_in(IdRange::after(row->id));
   }
   call.reply.tuple(row ? row->id : Id{}, claimant, gone);
+  custody.finish();
 }
 
 }  // namespace

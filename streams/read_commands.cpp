@@ -2,7 +2,7 @@
 
 #include "broker/engine/engine.h"
 #include "streams/commands.h"
-#include "streams/open_group.h"
+#include "streams/group_reader.h"
 #include "streams/refusals.h"
 
 namespace millrace::streams {
@@ -38,15 +38,11 @@ struct ReadRequest {
   static constexpr Shape shape{
       .words = in_group ? 6 : 3, .variable = true, .access = Parameter<Key>::shape.access, .movable = true};
 
-  size_t count = SIZE_MAX;
+  ReadTerms terms;
   std::optional<Timeout> block;
-  Words group_and_consumer;
-  bool await_ack = true;
+  std::optional<View> group;
   absl::InlinedVector<Key, 2> streams;
   Words ids;  // What they mean depends on the streams.
-
-  View group() const { return group_and_consumer[0]; }
-  View consumer() const { return group_and_consumer[1]; }
 
   static ReadRequest parse(Arguments& arguments) {
     ReadRequest request;
@@ -58,55 +54,48 @@ struct ReadRequest {
     do request.streams.push_back(arguments.take<Key>());
     while (request.streams.size() < arguments.size());
     request.ids = arguments.take<Words>();
-    if (in_group && request.group_and_consumer.empty()) refuse("ERR Missing GROUP option for XREADGROUP");
+    if (in_group && !request.group) refuse("ERR Missing GROUP option for XREADGROUP");
     return request;
   }
 
   void take_option(Arguments& arguments) {
     if (arguments.accept("GROUP")) {
-      group_and_consumer = arguments.take_words(2);
-      if (!in_group) refuse("ERR The GROUP option is only supported by XREADGROUP. You called XREAD instead.");
+      group = arguments.take();
+      terms.consumer = arguments.take();
+      require_group_read("GROUP");
+    } else if (arguments.size() > 1 && arguments.accept("CLAIM")) {
+      require_group_read("CLAIM");
+      terms.claim_after =
+          arguments.take_integer(INT64_MIN, INT64_MAX, "ERR min-idle-time is not an integer or out of range");
+      if (*terms.claim_after < 0) refuse("ERR min-idle-time must be a positive integer");
     } else if (arguments.accept("COUNT")) {
       const auto wanted = arguments.take<int64_t>();
-      count = wanted > 0 ? wanted : SIZE_MAX;
+      terms.count = wanted > 0 ? wanted : SIZE_MAX;
     } else if (arguments.accept("BLOCK")) {
       block = take_block_time(arguments);
     } else if (arguments.accept("NOACK")) {
-      await_ack = false;
-      if (!in_group) refuse("ERR The NOACK option is only supported by XREADGROUP. You called XREAD instead.");
+      terms.await_ack = false;
+      require_group_read("NOACK");
     } else {
       refuse_syntax();
     }
+  }
+
+  static void require_group_read(View option) {
+    if (!in_group)
+      refuse(fmt::format("ERR The {} option is only supported by XREADGROUP. You called XREAD instead.", option));
   }
 };
 
 using PlainRead = ReadRequest<Read<Stream>>;
 using GroupRead = ReadRequest<Write<Stream>>;
 
-/// Entries that a consumer reads again. One that is gone has no fields.
-struct Redelivery {
-  const Stream* stream;
-  std::vector<Pending> rows;
-
-  void send(Reply& reply) const {
-    reply.array(rows.size());
-    for (const Pending& row : rows) {
-      if (const auto entry = stream->find(row.id)) {
-        entry->send(reply);
-      } else {
-        reply.array(2);
-        row.id.send(reply);
-        reply.null_array();
-      }
-    }
-  }
-};
-
 /// The reply to a read. It starts with the number of streams that gave something, so it is gathered first.
+template <class Entries>
 class Harvest {
  public:
   bool empty() const { return parts_.empty(); }
-  void add(View key, auto&& entries) { parts_.emplace_back(key, std::forward<decltype(entries)>(entries)); }
+  void add(View key, const Entries& entries) { parts_.emplace_back(key, entries); }
 
   void send(Reply& reply) const {
     if (empty()) {
@@ -118,12 +107,12 @@ class Harvest {
     for (const auto& [key, entries] : parts_) {
       if (!as_map) reply.array(2);
       reply.bulk(key);
-      std::visit([&](const auto& some) { some.send(reply); }, entries);
+      entries.send(reply);
     }
   }
 
  private:
-  absl::InlinedVector<std::pair<View, std::variant<Slice, Redelivery>>, 2> parts_;
+  absl::InlinedVector<std::pair<View, Entries>, 2> parts_;
 };
 
 size_t xlen(const Read<Stream>& stream) { return stream->size(); }
@@ -147,10 +136,10 @@ IdRange range_to_read(const Stream& stream, View word) {
 }
 
 OrWait<Replied> xread(Reply& reply, const PlainRead& request) {
-  Harvest harvest;
+  Harvest<Slice> harvest;
   for (size_t i = 0; i < request.ids.size(); ++i) {
     const Stream& stream = request.streams[i].get();
-    const Slice entries = stream.slice(range_to_read(stream, request.ids[i]), request.count);
+    const Slice entries = stream.slice(range_to_read(stream, request.ids[i]), request.terms.count);
     if (!entries.empty()) harvest.add(request.streams[i].name(), entries);
   }
   if (!harvest.empty() || !request.block) {
@@ -167,74 +156,58 @@ OrWait<Replied> xread(Reply& reply, const PlainRead& request) {
   return wait;
 }
 
-/// One stream of an XREADGROUP.
-struct Source {
-  OpenGroup group;
-  std::optional<Id> history_after;  // Nothing for new entries.
-
-  Source(const Write<Stream>& stream, View group_name, View word) : group{stream, group_name} {
-    if (!group.exists()) refuse_missing_key_or_group(stream.name(), group_name, " in XREADGROUP with GROUP option");
-    if (word == ">") return;
-    if (word == "$" || word == "+") {
-      refuse(fmt::format(
-          "ERR The {0} ID is meaningless in the context of XREADGROUP: you want to read the history of this consumer "
-          "by specifying a proper ID, or use the > ID to get new messages. The {0} ID would just return an empty "
-          "result set.",
-          word));
-    }
-    // Redis takes the highest id to mean `>`.
-    if (const Id id = to_id(word); id != Id::max()) history_after = id;
+/// Nothing for new entries.
+std::optional<Id> start_of_history(View word) {
+  if (word == ">") return std::nullopt;
+  if (word == "$" || word == "+") {
+    refuse(fmt::format(
+        "ERR The {0} ID is meaningless in the context of XREADGROUP: you want to read the history of this consumer "
+        "by specifying a proper ID, or use the > ID to get new messages. The {0} ID would just return an empty "
+        "result set.",
+        word));
   }
+  // Redis takes the highest id to mean `>`.
+  const Id id = to_id(word);
+  return id == Id::max() ? std::nullopt : std::optional{id};
+}
+
+struct Source {
+  GroupReader reader;
+  std::optional<Id> history_after;
+
+  Source(const OpenGroup& group, const ReadTerms& terms, View word)
+      : reader{group, terms}, history_after{start_of_history(word)} {}
 };
 
-void deliver(const OpenGroup& group, const Slice& entries, const GroupRead& request, Millis now) {
-  const Stream& stream = group.stream().get();
-  Progress reached = group->progress;
-  entries.for_each([&](Entry entry) { reached = stream.advance(reached, entry.id()); });
-  const size_t consumers = group->consumers().size();
-  group.stream().emit(Deliver{group.name(), request.consumer(), now, entries.size(), reached, request.await_ack});
-  if (group->consumers().size() > consumers) group.stream().announce(Stream::event_class, AddConsumer::event());
-}
-
-Redelivery redeliver(const OpenGroup& group, Id after, const GroupRead& request, Millis now) {
-  const Stream& stream = group.stream().get();
-  auto rows = group->pending.list(IdRange::after(after), group.check_in(request.consumer(), now), request.count);
-  for (const Pending& row : rows) {
-    if (stream.find(row.id)) group.stream().emit(Assign{group.name(), {row.id, row.owner, now, row.deliveries + 1}});
-  }
-  return {&stream, std::move(rows)};
-}
-
 OrWait<Replied> xreadgroup(Call& call, const GroupRead& request) {
-  absl::InlinedVector<Source, 2> sources;
+  absl::InlinedVector<Source, 1> sources;
   for (size_t i = 0; i < request.ids.size(); ++i) {
-    sources.emplace_back(request.streams[i], request.group(), request.ids[i]);
+    const OpenGroup group{call.engine, request.streams[i], *request.group};
+    if (!group.exists()) {
+      refuse_missing_key_or_group(group.stream().name(), group.name(), " in XREADGROUP with GROUP option");
+    }
+    sources.emplace_back(group, request.terms, request.ids[i]);
   }
 
-  const Millis now = call.engine.now();
-  Harvest harvest;
-  for (const auto& [group, history_after] : sources) {
-    const Write<Stream>& stream = group.stream();
-    if (history_after) {
-      harvest.add(stream.name(), redeliver(group, *history_after, request, now));
-      continue;
-    }
-    const Slice entries = stream->slice(IdRange::after(group->progress.last_delivered), request.count);
-    if (!entries.empty()) {
-      deliver(group, entries, request, now);
-      harvest.add(stream.name(), entries);
+  Harvest<const GroupReader&> harvest;
+  for (auto& [reader, history_after] : sources) {
+    history_after ? reader.read_history(*history_after) : reader.read_new();
+    if (history_after || !reader.empty()) {
+      harvest.add(reader.group().stream().name(), reader);
     } else if (!call.session.is_blocked()) {
       // Any change to the stream runs a waiting read again. That is no poll, and must not undo a DELCONSUMER.
-      group.check_in(request.consumer(), now);
+      reader.group().check_in(request.terms.consumer, call.engine.now());
     }
   }
-  if (!harvest.empty() || !request.block) {
-    harvest.send(call.reply);
-    return Replied{};
-  }
+  const bool blocks = harvest.empty() && request.block;
+  if (!blocks) harvest.send(call.reply);
+  for (Source& source : sources) source.reader.finish();
+  if (!blocks) return Replied{};
 
+  for (const Source& source : sources) source.reader.arrange_wakeup();
   Wait wait{request.streams, *request.block};
-  wait.lane = request.group();
+  wait.lane = *request.group;
+  wait.compete = !request.terms.claim_after;  // Another idle time may find what this one does not.
   wait.wake_if_gone = true;
   return wait;
 }
@@ -251,7 +224,8 @@ void declare_read_commands(const Registry::Group& group) {
                     "Gives the entries after an id in each stream, or waits for some."});
   group.add<xreadgroup>(
       {"XREADGROUP",
-       "GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] STREAMS key [key ...] id|> [id|> ...]",
+       "GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] [NOACK] STREAMS key [key ...] "
+       "id|> [id|> ...]",
        "Takes a group's new entries or waits for some, or reads a consumer's pending entries again."});
 }
 

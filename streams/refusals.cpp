@@ -19,4 +19,8 @@ void refuse_subcommand_syntax(const Call& call) {
                      call.command.parent->declaration.name));
 }
 
+void refuse_missing_policy(View group) {
+  refuse(fmt::format("ERR consumer group '{}' has no policy: set one with QPOLICY", group));
+}
+
 }  // namespace millrace::streams

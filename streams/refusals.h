@@ -9,5 +9,6 @@ namespace millrace::streams {
 [[noreturn]] void refuse_missing_group(View key, View group);
 [[noreturn]] void refuse_missing_key_or_group(View key, View group, View context = {});
 [[noreturn]] void refuse_subcommand_syntax(const Call& call);
+[[noreturn]] void refuse_missing_policy(View group);
 
 }  // namespace millrace::streams

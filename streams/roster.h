@@ -47,6 +47,11 @@ class Roster {
     for (const Member* member : sorted) visit(View{member->name}, member->object);
   }
 
+  /// Calls `visit(object)` in an order that must not decide an effect.
+  void for_each_unordered(auto visit) const {
+    members_.for_each([&](uint64_t /*hash*/, const Member& member) { visit(member.object); });
+  }
+
   void save(Writer& writer) const {
     writer(size());
     for_each([&](View name, const T& object) { writer(name, object); });

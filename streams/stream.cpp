@@ -59,8 +59,12 @@ void Stream::erase_oldest(size_t count) {
 }
 
 void Stream::erase(Id id) {
-  entries_.erase(seek(entries_, id));
+  erase_consumed(id);
   history.max_deleted = std::max(history.max_deleted, id);
+}
+
+void Stream::erase_consumed(Id id) {
+  entries_.erase(seek(entries_, id));
   if (id == first_id_) refresh_first_id();
 }
 

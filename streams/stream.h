@@ -3,6 +3,7 @@
 #include "broker/keyspace/events.h"
 #include "streams/entry.h"
 #include "streams/group.h"
+#include "streams/wakeups.h"
 
 namespace millrace::streams {
 
@@ -26,6 +27,7 @@ class Stream {
 
   History history;
   Roster<Group> groups;
+  Wakeups wakeups;
 
   size_t size() const { return entries_.size(); }
   bool empty() const { return entries_.empty(); }
@@ -52,11 +54,18 @@ class Stream {
   void erase_oldest(size_t count);
   /// The entry must exist.
   void erase(Id id);
+  /// The same for one that every group has read. It leaves no mark in the history, so lags stay known.
+  void erase_consumed(Id id);
+
+  Millis next_alarm() const { return wakeups.next_alarm(); }
 
   /// An empty stream stays, with its history and groups.
   static bool vanishes() { return false; }
   void save(Writer& writer) const { writer(history, entries_, first_id_, groups); }
-  void load(Reader& reader) { reader(history, entries_, first_id_, groups); }
+  void load(Reader& reader) {
+    reader(history, entries_, first_id_, groups);
+    wakeups.attend_to_policies(groups);
+  }
 
  private:
   void refresh_first_id() { first_id_ = empty() ? Id{} : first()->id(); }

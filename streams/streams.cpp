@@ -1,20 +1,25 @@
 #include "streams/streams.h"
 
 #include "streams/commands.h"
-#include "streams/effects.h"
+#include "streams/policy_effects.h"
 
 namespace millrace::streams {
 
-void register_streams(Registry& registry) {
+void register_streams(Registry& registry, Engine& engine) {
   registry.add_type<Stream, Append, Trim, Delete, SetHistory, PlaceGroup, DropGroup, AddConsumer, DropConsumer,
-                    MarkActive, Deliver, Assign, Acknowledge>();
+                    MarkActive, Deliver, Assign, Acknowledge, SetPolicy, Advance, Park, Tally, DeleteConsumed>();
   add_facets(registry);
+  add_queueing(registry);
+  registry.alarm<Stream>([&engine](const Write<Stream>& stream) { attend(engine, stream); });
   const Registry::Group group = registry.group("stream");
   declare_entry_commands(group);
   declare_read_commands(group);
   declare_group_commands(group);
   declare_pending_commands(group);
+  declare_nack_command(group);
   declare_info_commands(group);
+  declare_policy_commands(group);
+  declare_redrive_command(group);
 }
 
 }  // namespace millrace::streams

@@ -39,18 +39,11 @@ class FrozenTime {
     if (!held_) held_ = clock_.unix_millis();
     return *held_;
   }
-  /// Milliseconds on the monotonic clock, from no particular start.
-  Millis steady() {
-    if (!steady_)
-      steady_ = std::chrono::floor<std::chrono::milliseconds>(clock_.monotonic().time_since_epoch()).count();
-    return *steady_;
-  }
-  void thaw() { held_ = steady_ = std::nullopt; }
+  void thaw() { held_.reset(); }
 
  private:
   const Clock& clock_;
   std::optional<Millis> held_;
-  std::optional<Millis> steady_;
 };
 
 class SystemClock final : public Clock {

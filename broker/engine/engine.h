@@ -70,7 +70,6 @@ class Engine {
 
   /// The time, frozen for the length of a command, transaction, script or alarm.
   Millis now() { return time_.now(); }
-  Millis steady_now() { return time_.steady(); }
   const Clock& clock() const { return clock_; }
   Random& random() { return random_; }
   Keyspace& keyspace() { return keyspace_; }

@@ -48,6 +48,8 @@ class Tree {
     }
     /// The number of records before this place.
     size_t position() const;
+    /// Their total length.
+    size_t offset() const;
 
    private:
     friend class Tree;

@@ -42,6 +42,15 @@ size_t Tree::Cursor::position() const {
   return position;
 }
 
+size_t Tree::Cursor::offset() const {
+  size_t offset = 0;
+  for (size_t i = 0; i < index_; ++i) offset += leaf_->at(i).size();
+  for (const auto& [branch, index] : path()) {
+    for (size_t i = 0; i < index; ++i) offset += branch->children[i].weight.bytes;
+  }
+  return offset;
+}
+
 void Tree::Cursor::step_to_next_leaf() {
   for (size_t level = height_; level-- > 0;) {
     if (path_[level].is_last()) continue;

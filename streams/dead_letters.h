@@ -1,0 +1,26 @@
+#pragma once
+
+#include "streams/open_group.h"
+
+namespace millrace::streams {
+
+/// An entry of a dead-letter stream: the fields of the original, and then six that say where it died.
+struct DeadLetter {
+  Words fields;
+  View stream;
+  View group;
+  Id id;
+
+  /// Nothing if the words are not those of a dead letter. The result points into them.
+  static std::optional<DeadLetter> parse(Words words);
+};
+
+/// Appends an entry by XADD, so that limits and events apply. Throws its CommandError. The fields must not lie in that
+/// stream.
+void append_entry(Engine& engine, int db, View stream, Words fields);
+
+/// Moves up to `limit` of a group's doomed entries to its dead-letter stream, oldest first, or discards them. Those
+/// that are left stay pending, and the group's alarm comes back for them.
+void send_dead_letters(const OpenGroup& group, size_t limit);
+
+}  // namespace millrace::streams
