@@ -1,6 +1,7 @@
 #include "streams/commands.h"
 #include "streams/custody.h"
 #include "streams/dead_letters.h"
+#include "streams/idempotent_add.h"
 
 namespace millrace::streams {
 namespace {
@@ -23,6 +24,7 @@ void attend_to_group(const OpenGroup& group, Millis now) {
 }  // namespace
 
 void attend(Engine& engine, const Write<Stream>& stream) {
+  expire_tokens(engine, stream);
   const Millis now = monotonic_millis(engine.clock());
   Wakeups& wakeups = stream.volatile_state().wakeups;
   wakeups.align(engine.now(), now);

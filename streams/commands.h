@@ -7,6 +7,10 @@ namespace millrace::streams {
 
 /// Those that add and remove entries.
 void declare_entry_commands(const Registry::Group& group);
+/// XDELEX and XACKDEL.
+void declare_removal_commands(const Registry::Group& group);
+/// XCFGSET.
+void declare_idempotency_commands(const Registry::Group& group);
 /// Those that read entries, alone or in a consumer group.
 void declare_read_commands(const Registry::Group& group);
 /// XGROUP.

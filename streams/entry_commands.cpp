@@ -3,6 +3,8 @@
 #include "broker/engine/engine.h"
 #include "streams/commands.h"
 #include "streams/effects.h"
+#include "streams/entry_effects.h"
+#include "streams/idempotent_add.h"
 #include "streams/trimming.h"
 
 namespace millrace::streams {
@@ -39,20 +41,24 @@ struct Addition {
   static constexpr Shape shape{.words = 3, .variable = true};
   bool make_stream = true;
   Trimming trimming;
+  TokenOption idempotent;
   WantedId wanted;
   Words fields;
   size_t record_size = 0;
 
   static Addition parse(Arguments& arguments) {
     Addition addition;
-    while (true) {
+    while (!arguments.empty() && arguments.peek() != "*") {
       if (arguments.accept("NOMKSTREAM")) {
         addition.make_stream = false;
-      } else if (!addition.trimming.accept(arguments)) {
+      } else if (!addition.trimming.accept(arguments) && !addition.idempotent.accept(arguments)) {
         break;
       }
     }
     if (!arguments.empty()) addition.wanted = arguments.take<WantedId>();
+    if (addition.idempotent.given() && addition.wanted.given != WantedId::Given::nothing) {
+      refuse("ERR syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs");
+    }
     addition.trimming.check();
     addition.fields = arguments.take<Words>();
     if (addition.fields.empty() || addition.fields.size() % 2 != 0) refuse_arity(arguments.call().command.id);
@@ -61,6 +67,7 @@ struct Addition {
     }
     addition.record_size = Entry::packed_size(addition.fields);
     if (addition.record_size > max_entry_size) refuse("ERR Elements are too large to be stored");
+    addition.idempotent.complete(addition.fields);
     return addition;
   }
 };
@@ -93,15 +100,20 @@ struct HistoryChange {
 
 std::optional<Id> xadd(Engine& engine, const Write<Stream>& stream, const Addition& addition) {
   if (!addition.make_stream && !stream.exists()) return std::nullopt;
+  if (addition.idempotent.given()) {
+    // A duplicate adds nothing, so it comes before anything that could refuse it.
+    if (const auto original = addition.idempotent.recognise(engine, stream)) return original;
+  }
   const Id id = addition.wanted.choose(stream->history.last_id, engine);
   absl::FixedArray<char, Page::max_size> record(addition.record_size);
   Entry::pack(record.data(), id, addition.fields);
   stream.emit(Append{{record.data(), record.size()}});
-  addition.trimming.run(stream);
+  if (addition.idempotent.given()) stream.emit(RememberToken{addition.idempotent.token(), id});
+  addition.trimming.run(engine, stream);
   return id;
 }
 
-size_t xtrim(const Write<Stream>& stream, const Trimming& trimming) { return trimming.run(stream); }
+size_t xtrim(Engine& engine, const Write<Stream>& stream, const Trimming& trimming) { return trimming.run(engine, stream); }
 
 // The ids are parsed only once the key is known to be a stream, as Redis does it.
 size_t xdel(const Write<Stream>& stream, Words words) {
@@ -136,9 +148,10 @@ Ok xsetid(const Write<Stream>& stream, const HistoryChange& change) {
 void declare_entry_commands(const Registry::Group& group) {
   using enum Flags;
   group.add<xadd>({"XADD",
-                   "key [NOMKSTREAM] [MAXLEN|MINID [=|~] threshold [LIMIT count]] *|id field value [field value ...]",
+                   "key [NOMKSTREAM] [KEEPREF|DELREF|ACKED] [IDMP producer message|IDMPAUTO producer] "
+"[MAXLEN|MINID [=|~] threshold [LIMIT count]] *|id field value [field value ...]",
                    "Adds an entry at the end of a stream.", fast | grows});
-  group.add<xtrim>({"XTRIM", "key MAXLEN|MINID [=|~] threshold [LIMIT count]", "Removes a stream's oldest entries."});
+  group.add<xtrim>({"XTRIM", "key MAXLEN|MINID [=|~] threshold [LIMIT count] [KEEPREF|DELREF|ACKED]", "Removes a stream's oldest entries."});
   group.add<xdel>({"XDEL", "key id [id ...]", "Removes entries by id.", fast});
   group.add<xsetid>({"XSETID", "key last-id [ENTRIESADDED count] [MAXDELETEDID id]",
                      "Sets a stream's last id and counters.", fast | grows});

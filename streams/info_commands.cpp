@@ -6,10 +6,6 @@
 namespace millrace::streams {
 namespace {
 
-// What Redis shows for a stream that does not use idempotent adds.
-constexpr int default_idmp_seconds = 100;
-constexpr int default_idmp_size = 100;
-
 /// The options of XINFO STREAM.
 struct Detail {
   static constexpr Shape shape = options_shape;
@@ -70,11 +66,13 @@ const Stream& require_stream(const Read<Stream>& stream) {
 void send_stream(Reply& reply, const Stream& stream, const auto&... more) {
   const size_t chunks = round_up(stream.size(), stream.chunk_size()) / stream.chunk_size();
   const History& history = stream.history;
+  const Idempotency& tokens = stream.idempotency;
   reply.fields("length", stream.size(), "radix-tree-keys", chunks, "radix-tree-nodes", chunks + 1,    //
                "last-generated-id", history.last_id, "max-deleted-entry-id", history.max_deleted,     //
                "entries-added", history.entries_added, "recorded-first-entry-id", stream.first_id(),  //
-               "idmp-duration", default_idmp_seconds, "idmp-maxsize", default_idmp_size,              //
-               "pids-tracked", 0, "iids-tracked", 0, "iids-added", 0, "iids-duplicates", 0, more...);
+               "idmp-duration", tokens.window().seconds, "idmp-maxsize", tokens.window().size,              //
+               "pids-tracked", tokens.producers(), "iids-tracked", tokens.tokens(), //
+ "iids-added", tokens.counts().added, "iids-duplicates", tokens.counts().duplicates, more...);
 }
 
 void send_full_consumer(Reply& reply, const Group& group, View name, const Consumer& consumer, size_t count) {

@@ -3,6 +3,8 @@
 #include "broker/keyspace/events.h"
 #include "streams/entry.h"
 #include "streams/group.h"
+#include "streams/idempotency.h"
+#include "streams/spared.h"
 #include "streams/wakeups.h"
 
 namespace millrace::streams {
@@ -28,6 +30,8 @@ class Stream {
   History history;
   Roster<Group> groups;
   Wakeups wakeups;
+  Idempotency idempotency;
+  Spared spared;
 
   size_t size() const { return entries_.size(); }
   bool empty() const { return entries_.empty(); }
@@ -57,13 +61,13 @@ class Stream {
   /// The same for one that every group has read. It leaves no mark in the history, so lags stay known.
   void erase_consumed(Id id);
 
-  Millis next_alarm() const { return wakeups.next_alarm(); }
+  Millis next_alarm() const { return std::min(wakeups.next_alarm(), idempotency.next_alarm()); }
 
   /// An empty stream stays, with its history and groups.
   static bool vanishes() { return false; }
-  void save(Writer& writer) const { writer(history, entries_, first_id_, groups); }
+  void save(Writer& writer) const { writer(history, entries_, first_id_, groups, idempotency); }
   void load(Reader& reader) {
-    reader(history, entries_, first_id_, groups);
+    reader(history, entries_, first_id_, groups, idempotency);
     wakeups.attend_to_policies(groups);
   }
 

@@ -1,18 +1,21 @@
 #include "streams/streams.h"
 
 #include "streams/commands.h"
+#include "streams/entry_effects.h"
 #include "streams/policy_effects.h"
 
 namespace millrace::streams {
 
 void register_streams(Registry& registry, Engine& engine) {
   registry.add_type<Stream, Append, Trim, Delete, SetHistory, PlaceGroup, DropGroup, AddConsumer, DropConsumer,
-                    MarkActive, Deliver, Assign, Acknowledge, SetPolicy, Advance, Park, Tally, DeleteConsumed>();
+                    MarkActive, Deliver, Assign, Acknowledge, SetPolicy, Advance, Park, Tally, DeleteConsumed, Prune, RememberToken, CountDuplicate, ForgetOldestToken, SetTokenWindow, SetTokenCounts>();
   add_facets(registry);
   add_queueing(registry);
   registry.alarm<Stream>([&engine](const Write<Stream>& stream) { attend(engine, stream); });
   const Registry::Group group = registry.group("stream");
   declare_entry_commands(group);
+  declare_removal_commands(group);
+  declare_idempotency_commands(group);
   declare_read_commands(group);
   declare_group_commands(group);
   declare_pending_commands(group);

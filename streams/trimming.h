@@ -1,11 +1,10 @@
 #pragma once
 
-#include "broker/commands/arguments.h"
-#include "streams/stream.h"
+#include "streams/references.h"
 
 namespace millrace::streams {
 
-/// The `MAXLEN|MINID [=|~] threshold [LIMIT count]` of XADD and XTRIM.
+/// The `MAXLEN|MINID [=|~] threshold [LIMIT count] [KEEPREF|DELREF|ACKED]` of XADD and XTRIM.
 class Trimming {
  public:
   static constexpr Shape shape{.words = 2, .variable = true};
@@ -19,7 +18,7 @@ class Trimming {
   void check() const;
 
   /// Returns the number of entries removed.
-  size_t run(const Write<Stream>& stream) const;
+  size_t run(Engine& engine, const Write<Stream>& stream) const;
 
  private:
   enum class Strategy : uint8_t { none, max_length, min_id };
@@ -32,6 +31,7 @@ class Trimming {
   size_t max_length_ = SIZE_MAX;
   Id min_id_;
   std::optional<size_t> limit_;  // Zero is no limit.
+  std::optional<References> references_;
 };
 
 }  // namespace millrace::streams

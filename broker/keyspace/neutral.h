@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <deque>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -93,11 +94,34 @@ struct Stream {
     std::vector<Consumer> consumers;
   };
 
+  /// What XADD remembers of the messages that it was asked to add only once.
+  struct Idempotency {
+    static constexpr int64_t max_seconds = 86'400;
+    static constexpr int64_t max_size = 10'000;
+
+    struct Message {
+      View name;  // Not empty, and no two of a producer are equal.
+      Id id;
+    };
+
+    struct Producer {
+      View name;                      // Not empty, and no two are equal.
+      std::vector<Message> messages;  // Oldest first. At most `size`.
+    };
+
+    int64_t seconds = 100;  // From 1 to `max_seconds`.
+    int64_t size = 100;     // From 1 to `max_size`.
+    std::vector<Producer> producers;
+    int64_t added = 0;
+    int64_t duplicates = 0;
+  };
+
   std::vector<Entry> entries;  // In rising order of id.
   Id last_id;                  // At least that of every entry, and `max_deleted`.
   Id max_deleted;
   int64_t entries_added = 0;  // At least the number of entries.
   std::vector<Group> groups;
+  std::optional<Idempotency> idempotency;  // Nothing stands for a new stream's.
 };
 
 /// Only the type can read or judge these bytes.

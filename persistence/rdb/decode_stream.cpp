@@ -10,6 +10,7 @@ namespace {
 
 using Stream = neutral::Stream;
 using Id = Stream::Id;
+using Idempotency = Stream::Idempotency;
 /// A group's pending entries that no consumer has claimed so far.
 using Unclaimed = std::map<Id, Stream::Pending>;
 
@@ -146,19 +147,31 @@ Stream::Group take_group(Input& input, ValueKind kind) {
   return group;
 }
 
-// What Redis remembers for XADD's IDMP: two settings, each producer's recent ids, and two counters.
-void skip_producers(Input& input) {
-  input.take_length();
-  input.take_length();
-  for (size_t producers = input.take_count(); producers > 0; --producers) {
-    input.take_string();
-    for (size_t left = input.take_count(); left > 0; --left) {
-      input.take_string();
-      take_id(input);
-    }
+int64_t take_setting(Input& input, int64_t max) {
+  const uint64_t setting = input.take_length();
+  require(setting >= 1 && std::cmp_less_equal(setting, max), "a setting of idempotent adds is out of range");
+  return static_cast<int64_t>(setting);
+}
+
+Idempotency::Producer take_producer(Input& input, int64_t max_messages) {
+  Idempotency::Producer producer{input.take_string()};
+  for (size_t left = input.take_count(); left > 0; --left) {
+    input.expand_by(producer.name.size());
+    producer.messages.push_back({input.take_string(), take_id(input)});
+    require(!producer.name.empty() && !producer.messages.back().name.empty(), "a producer or message has no name");
   }
-  input.take_length();
-  input.take_length();
+  require(std::ssize(producer.messages) <= max_messages, "a producer has more messages than are kept");
+  require_distinct(producer.messages, &Idempotency::Message::name);
+  return producer;
+}
+
+Idempotency take_idempotency(Input& input) {
+  Idempotency state{take_setting(input, Idempotency::max_seconds), take_setting(input, Idempotency::max_size)};
+  for (size_t left = input.take_count(); left > 0; --left) state.producers.push_back(take_producer(input, state.size));
+  require_distinct(state.producers, &Idempotency::Producer::name);
+  state.added = at_least(0, input.take_length());
+  state.duplicates = at_least(0, input.take_length());
+  return state;
 }
 
 }  // namespace
@@ -178,7 +191,7 @@ neutral::Stream take_stream(Input& input, ValueKind kind) {
 
   for (size_t left = input.take_count(); left > 0; --left) stream.groups.push_back(take_group(input, kind));
   require_distinct(stream.groups, &Stream::Group::name);
-  if (kind >= ValueKind::stream_with_producers) skip_producers(input);
+  if (kind >= ValueKind::stream_with_producers) stream.idempotency = take_idempotency(input);
   return stream;
 }
 

@@ -32,6 +32,7 @@ Encoding encoding_of(const neutral::SortedSet& set) {
 }
 
 Encoding encoding_of(const Stream& stream) {
+  if (stream.idempotency) return {ValueKind::stream_with_producers, 13};
   for (const Stream::Group& group : stream.groups) {
     for (const Stream::Consumer& consumer : group.consumers) {
       if (consumer.active_at != consumer.seen_at) return {ValueKind::stream_with_active_times, 11};
@@ -138,9 +139,26 @@ class Encoder {
     }
     put_length(stream.groups.size());
     for (const Stream::Group& group : stream.groups) put_group(group);
+    if (kind_ >= ValueKind::stream_with_producers) put_idempotency(stream.idempotency.value_or(Stream::Idempotency{}));
   }
 
  private:
+  void put_idempotency(const Stream::Idempotency& state) {
+    put_length(state.seconds);
+    put_length(state.size);
+    put_length(state.producers.size());
+    for (const auto& [producer, messages] : state.producers) {
+      put_string(producer);
+      put_length(messages.size());
+      for (const auto& [name, id] : messages) {
+        put_string(name);
+        put_id(id);
+      }
+    }
+    put_length(state.added);
+    put_length(state.duplicates);
+  }
+
   void put_group(const Stream::Group& group) {
     put_string(group.name);
     put_id(group.last_delivered);
