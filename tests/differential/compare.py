@@ -1,6 +1,6 @@
 """Judges two replies to a step. Only what Redis leaves unspecified is normalised: order, random picks and times."""
 
-from generator import FAR_MILLIS, FAR_SECONDS
+from generator import AGES, FAR_MILLIS, FAR_SECONDS
 from known import known_difference
 from resp import error_of, items_of, parse
 from templates import RELAYS
@@ -60,6 +60,17 @@ def pending(reply):
     return reply
 
 
+def claimed(reply, words):
+    """Normalises XREADGROUP with CLAIM. Which deliveries fell in one millisecond decides their order after RESTORE."""
+    streams = items_of(reply)
+    for entries in streams[1::2] if isinstance(reply, tuple) else [stream[1] for stream in streams]:
+        if AGES not in words:
+            entries.sort(key=lambda entry: (entry[0], entry[3:]))
+        for entry in entries:
+            entry[2:3] = clocked(entry[2:3])
+    return reply
+
+
 def described(reply):
     """Normalises XINFO. When a consumer last polled is not kept over a restart."""
     items = items_of(reply)
@@ -85,6 +96,7 @@ NORMALISERS = {name.encode(): normaliser for names, normaliser in [
     ("EXPIRETIME HEXPIRETIME", lambda reply, _: clocked(reply, 1, FAR_SECONDS)),
     ("PEXPIRETIME HPEXPIRETIME", lambda reply, _: clocked(reply, 1000, FAR_MILLIS)),
     ("XPENDING", lambda reply, _: pending(reply)),
+    ("XREADGROUP", lambda reply, words: claimed(reply, words) if b"CLAIM" in words else reply),
     ("XINFO", lambda reply, _: described(reply)),
     ("HELLO", lambda reply, _: error_of(reply) or items_of(reply)[4:6]),  # The others name the server or the client.
 ] for name in names.split()}

@@ -11,6 +11,8 @@ from templates import FAMILIES, RELAYS, SCRIPTS, SMALL_SCRIPTS
 # expires during a run, and a stream's next automatic id does not depend on the clock.
 FAR_SECONDS = 5_000_000_000
 FAR_MILLIS = FAR_SECONDS * 1000
+# Only what was released, or claimed with a TIME, has been idle this long. So its order owes nothing to the clock.
+AGES = b"100000000000"
 DATABASES = [0, 1, 15]
 KEYS_PER_FAMILY = 4
 MOST = 2**63 - 1
@@ -22,10 +24,13 @@ CLOSERS = {"[": "]", "(": ")", "{": "}", "<": ">"}
 
 
 class Generator:
-    def __init__(self, seed, old_redis):
+    def __init__(self, seed, old_redis, family=None):
         self.rng = random.Random(seed)
         self.random = self.rng.random
         self.old_redis = old_redis
+        self.families = [name for name in FAMILIES if name != "generic"] + ["hash", "zset", "stream"]
+        if family:
+            self.families += [family] * 100
         self.keys = {name: [bulk(f"{name}:{n}") for n in range(KEYS_PER_FAMILY)] for name in FAMILIES}
         self.keys["lex"] = self.keys["zset"]
         self.keys["bitmap"][0] = self.keys["string"][0]
@@ -121,6 +126,9 @@ class Generator:
             "group": one_of(["workers", "workers", "audit"]),
             "consumer": one_of(["one", "two", "three"]),
             "idle": one_of([0, 0, 10**9]),
+            "ages": one_of([AGES]),
+            "producer": one_of(["p", "q", "pq"]),
+            "message": one_of(["1", "2", "3", "4", "q1", "x" * 3000]),
             "small_script": one_of(SMALL_SCRIPTS),
             **{name: one_of([" ".join(text.split())]) for name, text in SCRIPTS.items()},
         }
@@ -214,7 +222,7 @@ class Generator:
 
     def batch(self):
         """Gives steps that dwell on one family, so that its values have time to grow, and their number of requests."""
-        self.family = self.pick([name for name in FAMILIES if name != "generic"] + ["hash", "zset", "stream"])
+        self.family = self.pick(self.families)
         self.bulk_chance = self.pick([0, 0, 0.005, 0.04])
         steps = [[request("HELLO", self.pick([2, 3]))], [request("SELECT", self.pick(DATABASES))]]
         if self.random() < 0.1:

@@ -58,7 +58,8 @@ def radix_tree(words, theirs, ours):
 
 def watched_groups(words, theirs, ours):
     """A change to a stream's groups or last id aborts a transaction that watches the stream."""
-    changes = (b"XGROUP", b"XREADGROUP", b"XACK", b"XCLAIM", b"XAUTOCLAIM", b"XSETID")
+    changes = (b"XGROUP", b"XREADGROUP", b"XACK", b"XCLAIM", b"XAUTOCLAIM", b"XSETID", b"XNACK",
+               b"XACKDEL", b"XDELEX")
     return words[0] == b"EXEC" and len(words) > 1 and words[1] in changes and theirs == [] and not error_of(ours)
 
 

@@ -15,6 +15,7 @@ from compare import first_difference
 from generator import DATABASES, Generator
 from resp import items_of, parse, request
 from servers import Millrace, Redis
+from templates import FAMILIES
 
 COMMANDS_BETWEEN_RESTARTS = 100_000
 READERS = {
@@ -109,7 +110,7 @@ class Comparison:
 
 def compare(comparison, options):
     """Gives the number of differences found."""
-    generator = Generator(options.seed, comparison.old_redis)
+    generator = Generator(options.seed, comparison.old_redis, options.mostly)
     # At least two rounds, so that one recovery starts from a snapshot and goes on with the log.
     interval = min(COMMANDS_BETWEEN_RESTARTS, options.commands // 2)
     sent, recovered_at, failures, began = 0, 0, 0, time.monotonic()
@@ -140,6 +141,7 @@ def main():
                         help="the server of Redis 8.8, or of 7.0, which is sent only what the two agree on")
     parser.add_argument("--commands", default=40_000, type=int, metavar="N", help="how many to send")
     parser.add_argument("--seed", default=1, type=int, metavar="S", help="chooses the commands")
+    parser.add_argument("--mostly", choices=sorted(FAMILIES.keys() - {"generic"}), help="a family to dwell on")
     parser.add_argument("--failures", default=1, type=int, metavar="N",
                         help="how many differences to stop at; both servers are emptied after each")
     options = parser.parse_args()

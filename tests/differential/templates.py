@@ -18,6 +18,8 @@ CONDITION = "[(NX|XX|GT|LT)]"
 SCANNING = "0 [MATCH pattern] COUNT 1000000"
 LIMIT = "[LIMIT index index]"
 WEIGHING = "[WEIGHTS score score] [AGGREGATE (SUM|MIN|MAX)]"
+REFERENCES = "(KEEPREF|DELREF|ACKED|ACKED)"
+THRESHOLD = "(MAXLEN [=] (count|500)|MINID [=] id)"
 
 FAMILIES = {
     "string": f"""
@@ -138,14 +140,14 @@ FAMILIES = {
         exact ZRANGESTORE key lexkey edge edge BYLEX [REV] {LIMIT}
         2 (ZLEXCOUNT|ZREMRANGEBYLEX) lexkey edge edge
     """,
-    "stream": """
+    "stream": f"""
         12 XADD key newid member value [member value]
-        2 XADD key [NOMKSTREAM] [(MAXLEN [=] (count|500)|MINID [=] id)] (newid|id) {member value}
+        2 XADD key [NOMKSTREAM] [{THRESHOLD}] (newid|id) {{member value}}
         exact XADD key newid member value ; XADD key * member value
         exact EVAL fill_script 1 key newids value
-        XTRIM key (MAXLEN [=] (count|500)|MINID [=] id)
+        XTRIM key {THRESHOLD}
         exact XTRIM key MAXLEN ~ 301 [LIMIT count] ; XTRIM key MAXLEN 301
-        2 XDEL key {id}
+        2 XDEL key {{id}}
         XLEN key
         new XSETID key (newid|id) [ENTRIESADDED (count|1000000)] [MAXDELETEDID id]
         3 (XRANGE|XREVRANGE) key position position [COUNT count]
@@ -158,12 +160,27 @@ FAMILIES = {
         XGROUP DELCONSUMER key group consumer
         5 XREADGROUP GROUP group consumer [COUNT count] [NOACK] STREAMS key (fresh|fresh|0|id)
         queued XREADGROUP GROUP group consumer BLOCK 0 STREAMS key other fresh fresh
-        2 XACK key group {id}
+        2 XACK key group {{id}}
         2 XPENDING key group [[IDLE idle] position position count [consumer]]
-        2 XCLAIM key group consumer idle {id} [(IDLE 5000000000|TIME 1000)] [RETRYCOUNT count] [FORCE] [JUSTID]
+        2 XCLAIM key group consumer idle {{id}} [(IDLE 5000000000|TIME 1000)] [RETRYCOUNT count] [FORCE] [JUSTID]
         XCLAIM key group consumer idle id LASTID id
         2 XAUTOCLAIM key group consumer idle position [COUNT count] [JUSTID]
         3 new XINFO (STREAM key [FULL [COUNT count]]|GROUPS key|CONSUMERS key group)
+        2 new XADD key [NOMKSTREAM] {REFERENCES} [{THRESHOLD}] newid member value
+        2 new XTRIM key ({REFERENCES} {THRESHOLD}|{THRESHOLD} {REFERENCES})
+        new exact XTRIM key (DELREF|ACKED) (MAXLEN ~ count|MINID ~ id) [LIMIT 0]
+        2 new XDELEX key ([{REFERENCES}] IDS <id>|IDS <id> {REFERENCES})
+        3 new XACKDEL key group ([{REFERENCES}] IDS <id>|IDS <id> {REFERENCES})
+        4 new exact XADD key newid n 1 ; XADD key [{THRESHOLD}] IDMP producer message * member value
+        2 new exact XADD key newid n 1 ; XADD key IDMPAUTO producer * (a 1|a 2|1 a|a 1 b 2|b 2 a 1|a 1 a 1)
+        new XADD key (IDMP producer message|IDMPAUTO producer) [IDMPAUTO producer] newid member value
+        new XCFGSET key [IDMP-DURATION (100|100|86400)] [IDMP-MAXSIZE (2|3|3|100)]
+        4 new XNACK key group (SILENT|FAIL|FATAL) [FORCE] IDS <id> [RETRYCOUNT count] [FORCE]
+        3 new exact XREADGROUP GROUP group consumer [COUNT count] CLAIM ages [NOACK] STREAMS key (fresh|fresh|fresh|0)
+        new exact XREADGROUP GROUP group consumer CLAIM idle STREAMS (key fresh|key other fresh fresh)
+        new exact XREADGROUP GROUP group consumer CLAIM (-1|X|1.5|5000000000000) STREAMS key fresh
+        new exact queued XREADGROUP GROUP group consumer CLAIM ages BLOCK 0 STREAMS key fresh
+        new XREAD CLAIM idle STREAMS key id
     """,
     # These are mixed into every family, and work on its keys.
     "generic": f"""
