@@ -42,7 +42,10 @@ struct SetHistory {
   static constexpr bool is_bookkeeping = true;
   History history;
 
-  void apply(Stream& stream) const { stream.history = history; stream.spared.forget(); }
+  void apply(Stream& stream) const {
+    stream.history = history;
+    stream.spared.forget();
+  }
   static View event() { return "xsetid"; }
   void serialize(auto& archive) { archive(history); }
 };
@@ -56,7 +59,8 @@ struct PlaceGroup {
   void apply(Stream& stream) const {
     Group& placed = stream.groups.edit_or_add(group);
     placed.progress = progress;
-    if (Supervision* supervision = placed.edit_supervision()) supervision->parking.clear(); stream.spared.forget();
+    if (Supervision* supervision = placed.edit_supervision()) supervision->parking.clear();
+    stream.spared.forget();
   }
   void serialize(auto& archive) { archive(repeated(group), progress); }
 };
@@ -67,7 +71,8 @@ struct DropGroup {
 
   void apply(Stream& stream) const {
     stream.wakeups.set(group, *stream.groups.edit(group), never);
-    stream.groups.erase(group); stream.spared.forget();
+    stream.groups.erase(group);
+    stream.spared.forget();
   }
   static View event() { return "xgroup-destroy"; }
   void serialize(auto& archive) { archive(repeated(group)); }
@@ -91,7 +96,10 @@ struct DropConsumer {
   View group;
   View consumer;
 
-  void apply(Stream& stream) const { stream.groups.edit(group)->drop(consumer); stream.spared.forget(); }
+  void apply(Stream& stream) const {
+    stream.groups.edit(group)->drop(consumer);
+    stream.spared.forget();
+  }
   static View event() { return "xgroup-delconsumer"; }
   void serialize(auto& archive) { archive(repeated(group), consumer); }
 };
@@ -160,7 +168,10 @@ struct Acknowledge {
   View group;
   Id entry;
 
-  void apply(Stream& stream) const { stream.groups.edit(group)->forget(entry); stream.spared.release(entry); }
+  void apply(Stream& stream) const {
+    stream.groups.edit(group)->forget(entry);
+    stream.spared.release(entry);
+  }
   void serialize(auto& archive) { archive(repeated(group), entry); }
 };
 

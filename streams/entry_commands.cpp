@@ -113,7 +113,9 @@ std::optional<Id> xadd(Engine& engine, const Write<Stream>& stream, const Additi
   return id;
 }
 
-size_t xtrim(Engine& engine, const Write<Stream>& stream, const Trimming& trimming) { return trimming.run(engine, stream); }
+size_t xtrim(Engine& engine, const Write<Stream>& stream, const Trimming& trimming) {
+  return trimming.run(engine, stream);
+}
 
 // The ids are parsed only once the key is known to be a stream, as Redis does it.
 size_t xdel(const Write<Stream>& stream, Words words) {
@@ -149,9 +151,10 @@ void declare_entry_commands(const Registry::Group& group) {
   using enum Flags;
   group.add<xadd>({"XADD",
                    "key [NOMKSTREAM] [KEEPREF|DELREF|ACKED] [IDMP producer message|IDMPAUTO producer] "
-"[MAXLEN|MINID [=|~] threshold [LIMIT count]] *|id field value [field value ...]",
+                   "[MAXLEN|MINID [=|~] threshold [LIMIT count]] *|id field value [field value ...]",
                    "Adds an entry at the end of a stream.", fast | grows});
-  group.add<xtrim>({"XTRIM", "key MAXLEN|MINID [=|~] threshold [LIMIT count] [KEEPREF|DELREF|ACKED]", "Removes a stream's oldest entries."});
+  group.add<xtrim>({"XTRIM", "key MAXLEN|MINID [=|~] threshold [LIMIT count] [KEEPREF|DELREF|ACKED]",
+                    "Removes a stream's oldest entries."});
   group.add<xdel>({"XDEL", "key id [id ...]", "Removes entries by id.", fast});
   group.add<xsetid>({"XSETID", "key last-id [ENTRIESADDED count] [MAXDELETEDID id]",
                      "Sets a stream's last id and counters.", fast | grows});

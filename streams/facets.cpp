@@ -52,7 +52,8 @@ std::optional<Form::Idempotency> describe_tokens(const Idempotency& tokens) {
                          .added = tokens.counts().added,
                          .duplicates = tokens.counts().duplicates};
   tokens.for_each([&](Token token, Id id) {
-    if (form.producers.empty() || form.producers.back().name != token.producer) form.producers.push_back({token.producer});
+    if (form.producers.empty() || form.producers.back().name != token.producer)
+      form.producers.push_back({token.producer});
     form.producers.back().messages.push_back({token.message, convert(id)});
   });
   return form;
@@ -62,7 +63,7 @@ Form describe(const Stream& stream, neutral::Arena& /*arena*/) {
   Form form{.last_id = convert(stream.history.last_id),
             .max_deleted = convert(stream.history.max_deleted),
             .entries_added = stream.history.entries_added,
-.idempotency = describe_tokens(stream.idempotency)};
+            .idempotency = describe_tokens(stream.idempotency)};
   form.entries.reserve(stream.size());
   stream.slice({}, stream.size()).for_each([&](Entry entry) { form.entries.push_back(describe_entry(entry)); });
   stream.groups.for_each([&](View name, const Group& group) { form.groups.push_back(describe_group(name, group)); });

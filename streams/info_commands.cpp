@@ -70,9 +70,9 @@ void send_stream(Reply& reply, const Stream& stream, const auto&... more) {
   reply.fields("length", stream.size(), "radix-tree-keys", chunks, "radix-tree-nodes", chunks + 1,    //
                "last-generated-id", history.last_id, "max-deleted-entry-id", history.max_deleted,     //
                "entries-added", history.entries_added, "recorded-first-entry-id", stream.first_id(),  //
-               "idmp-duration", tokens.window().seconds, "idmp-maxsize", tokens.window().size,              //
-               "pids-tracked", tokens.producers(), "iids-tracked", tokens.tokens(), //
- "iids-added", tokens.counts().added, "iids-duplicates", tokens.counts().duplicates, more...);
+               "idmp-duration", tokens.window().seconds, "idmp-maxsize", tokens.window().size,        //
+               "pids-tracked", tokens.producers(), "iids-tracked", tokens.tokens(),                   //
+               "iids-added", tokens.counts().added, "iids-duplicates", tokens.counts().duplicates, more...);
 }
 
 void send_full_consumer(Reply& reply, const Group& group, View name, const Consumer& consumer, size_t count) {

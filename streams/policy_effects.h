@@ -13,7 +13,8 @@ struct SetPolicy {
 
   void apply(Stream& stream) const {
     Group& changed = *stream.groups.edit(group);
-    changed.set_policy(policy); stream.spared.forget();
+    changed.set_policy(policy);
+    stream.spared.forget();
     stream.wakeups.set(group, changed, 0);
   }
   static View event() { return "qpolicy"; }

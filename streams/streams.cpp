@@ -8,7 +8,8 @@ namespace millrace::streams {
 
 void register_streams(Registry& registry, Engine& engine) {
   registry.add_type<Stream, Append, Trim, Delete, SetHistory, PlaceGroup, DropGroup, AddConsumer, DropConsumer,
-                    MarkActive, Deliver, Assign, Acknowledge, SetPolicy, Advance, Park, Tally, DeleteConsumed, Prune, RememberToken, CountDuplicate, ForgetOldestToken, SetTokenWindow, SetTokenCounts>();
+                    MarkActive, Deliver, Assign, Acknowledge, SetPolicy, Advance, Park, Tally, DeleteConsumed, Prune,
+                    RememberToken, CountDuplicate, ForgetOldestToken, SetTokenWindow, SetTokenCounts>();
   add_facets(registry);
   add_queueing(registry);
   registry.alarm<Stream>([&engine](const Write<Stream>& stream) { attend(engine, stream); });
