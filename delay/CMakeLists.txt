@@ -1,1 +1,1 @@
-millrace_library(delay millrace_broker)
+millrace_library(delay millrace_broker ${CCTZ_LIBRARY})

@@ -6,6 +6,9 @@
 #include <cmath>
 
 #include "broker/base/varint.h"
+#include "broker/store/archive.h"
+#include "delay/action.h"
+#include "delay/rule.h"
 #include "delay/score.h"
 
 namespace millrace::delay {
@@ -45,18 +48,57 @@ bool is_at(const Tree::Cursor& at, View key) { return at.valid() && (*at).starts
 // Rounding up keeps a score with a fraction from firing early.
 Millis due_time(double score) { return score >= 0x1p63 ? never : static_cast<Millis>(std::ceil(std::max(score, 0.0))); }
 
-}  // namespace
+constexpr char key_lane = 'K';
+constexpr char zone_lane = 'Z';
+// Sorts after the main lane and before every other.
+constexpr View before_held_lanes = "B";
 
-Bytes lanes::of_key(View target) {
-  Bytes lane(1 + varint_size(target.size()) + target.size(), 'K');
-  put(put_varint(lane.data() + 1, target.size()), target);
+Bytes in_main_lane(ScoreKey score) { return Bytes{lanes::main}.append(score.view()); }
+
+Bytes named_lane(char kind, View name) {
+  Bytes lane(1 + varint_size(name.size()) + name.size(), kind);
+  put(put_varint(lane.data() + 1, name.size()), name);
   return lane;
 }
 
-View lanes::key_of(View lane) {
+}  // namespace
+
+Bytes lanes::of_key(View target) { return named_lane(key_lane, target); }
+Bytes lanes::of_zone(View zone) { return named_lane(zone_lane, zone); }
+bool lanes::is_of_key(View lane) { return lane.front() == key_lane; }
+
+View lanes::name_of(View lane) {
   lane.remove_prefix(1);
   const size_t size = *take_varint(lane);
   return lane.substr(0, size);
+}
+
+size_t Agenda::count_held() const { return size() - records_.lower_bound(before_held_lanes).position(); }
+
+size_t Agenda::count_due(Millis now) const {
+  return records_.lower_bound(in_main_lane(ScoreKey{static_cast<double>(now)}.next())).position();
+}
+
+Millis Agenda::lateness(Millis now) const {
+  const auto first = records_.lower_bound(in_main_lane(ScoreKey{static_cast<double>(earliest_time)}));
+  if (!is_at(first, lanes::main)) return 0;
+  return now - std::min(now, due_time(ScoreKey::read((*first).substr(lanes::main.size()))));
+}
+
+void Agenda::preview_due(Millis now, size_t limit, absl::FunctionRef<void(View)> visit) const {
+  for (auto at = records_.seek(0); limit > 0 && is_at(at, lanes::main); at.next(), --limit) {
+    const View record = (*at).substr(lanes::main.size());
+    if (due_time(ScoreKey::read(record)) > now) return;
+    const View rest = record.substr(ScoreKey::size);
+    visit(rest.substr(0, rest.find('\0')));
+  }
+}
+
+Bytes Agenda::hold_reason(View lane) const {
+  if (const auto retries = retries_.lock()) {
+    if (const auto known = retries->reasons.find(lane); known != retries->reasons.end()) return known->second;
+  }
+  return "it is about to be tried again";
 }
 
 std::vector<Bytes> Agenda::held_lanes() const {
@@ -65,7 +107,9 @@ std::vector<Bytes> Agenda::held_lanes() const {
   for (Bytes lane{lanes::main};;) {
     const auto next = records_.lower_bound(lane.append(above_any_score));
     if (!next.valid()) return held;
-    lane = (*next).starts_with(lanes::channels) ? Bytes{lanes::channels} : lanes::of_key(lanes::key_of(*next));
+    const View record = *next;
+    lane = record.starts_with(lanes::channels) ? Bytes{lanes::channels}
+                                               : named_lane(record.front(), lanes::name_of(record));
     held.push_back(lane);
   }
 }
@@ -83,32 +127,48 @@ std::optional<View> Agenda::action_at(const Place& place) const {
 }
 
 Millis Agenda::next_alarm() const {
+  if (computed_at_ != 0 && (clock_check_.era == 0 || clock_check_.cursor)) return 0;
   const auto retries = retries_.lock();
   if (retries ? !retries->lanes.empty() : holds_any()) return 0;
-  const Millis retry = retries ? retries->channels_at : never;
+  const Millis retry = retries ? retries->timed_at : never;
   const View first = empty() ? View{} : records_.front();
   if (!first.starts_with(lanes::main)) return retry;
   return std::min(retry, due_time(ScoreKey::read(first.substr(lanes::main.size()))));
 }
 
-void Agenda::insert(const Place& place, View action) { records_.insert_sorted(record_of(place, action)); }
+void Agenda::insert(const Place& place, View action) {
+  records_.insert_sorted(record_of(place, action));
+  command_bytes_ += Action::split(action).command.size();
+}
 
 void Agenda::erase(const Place& place) {
   const Bytes key = record_of(place);
   const auto at = records_.lower_bound(key);
   if (!is_at(at, key)) return;
+  command_bytes_ -= Action::split((*at).substr(key.size())).command.size();
   records_.erase(at);
   if (place.lane == lanes::main) return;
   if (const auto retries = retries_.lock()) retries->lanes.emplace(place.lane);
 }
 
-bool Agenda::move(const Place& from, const Place& to) {
+bool Agenda::move(const Place& from, const Place& to, absl::FunctionRef<View(View)> change) {
   const auto action = action_at(from);
   if (!action) return false;
-  const Bytes moved = record_of(to, *action);
+  const auto [rule, command] = Action::split(*action);
+  const Bytes moved = Action::join(change(rule), command);
   erase(from);
-  records_.insert_sorted(moved);
+  insert(to, moved);
   return true;
+}
+
+void Agenda::save(Writer& writer) const {
+  records_.save(writer);
+  writer(command_bytes_, computed_at_);
+}
+
+void Agenda::load(Reader& reader) {
+  records_.load(reader);
+  reader(command_bytes_, computed_at_);
 }
 
 }  // namespace millrace::delay

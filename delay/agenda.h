@@ -1,5 +1,8 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -18,15 +21,31 @@ constexpr View main = "A";
 /// One for all channels, since they are all held for the same reason.
 constexpr View channels = "C";
 Bytes of_key(View target);
-/// The target of a lane named by `of_key`.
-View key_of(View lane);
+/// For the actions whose time zone cannot be found.
+Bytes of_zone(View zone);
+/// Whether what holds the lane up is a key. The others are tried again by time.
+bool is_of_key(View lane);
+/// What was given to `of_key` or `of_zone`.
+View name_of(View lane);
 
 }  // namespace lanes
 
 /// Which held lanes are worth another try. It is never stored: where there is none, they all are.
 struct Retries {
   std::set<Bytes, std::less<>> lanes;
-  Millis channels_at = never;
+  /// These are worth it at `timed_at`.
+  std::set<Bytes, std::less<>> timed_lanes;
+  Millis timed_at = never;
+  /// Why the last try of each lane failed.
+  std::map<Bytes, Bytes, std::less<>> reasons;
+};
+
+/// How far a set with recurring actions has got in following the wall clock. It is never stored.
+struct ClockCheck {
+  /// One more than the number of corrections that it has taken in, or zero before its first check.
+  uint32_t era = 0;
+  /// While its scores are being recomputed, the place of a scan of its members.
+  std::optional<uint64_t> cursor;
 };
 
 /// The actions of one sorted set, in order of lane, score and member.
@@ -48,28 +67,50 @@ class Agenda {
   };
 
   bool empty() const { return records_.empty(); }
+  size_t size() const { return records_.size(); }
+  /// The stored size of the actions' commands.
+  size_t command_bytes() const { return command_bytes_; }
+  size_t count_held() const;
+  /// Of those in the main lane.
+  size_t count_due(Millis now) const;
+  /// How long the most overdue of them has been so. A score such as 0 is no time, and does not count.
+  Millis lateness(Millis now) const;
+  /// Has `visit` see the first members that are due, though not always in a form that can be looked up.
+  void preview_due(Millis now, size_t limit, absl::FunctionRef<void(View member)> visit) const;
+  /// Why the actions of a lane are held.
+  Bytes hold_reason(View lane) const;
   bool holds_any() const { return !empty() && !records_.back().starts_with(lanes::main); }
   std::vector<Bytes> held_lanes() const;
   std::optional<Item> first_in(View lane) const;
   std::optional<View> action_at(const Place& place) const;
   const Tree& records() const { return records_; }
-  /// When an action falls due, or a held one should be tried again.
+  /// When an action falls due, a held one should be tried again, or the clock should be checked.
   Millis next_alarm() const;
 
   void insert(const Place& place, View action);
   /// These do nothing if there is no action at the place, and then `move` returns false.
   void erase(const Place& place);
-  bool move(const Place& from, const Place& to);
+  /// The action gets the rule that `change` makes of its own.
+  bool move(const Place& from, const Place& to, absl::FunctionRef<View(View rule)> change);
+
+  /// The latest time at which the score of a recurring action was computed, or zero if none ever was.
+  Millis computed_at() const { return computed_at_; }
+  void set_computed_at(Millis time) { computed_at_ = time; }
+  const ClockCheck& clock_check() const { return clock_check_; }
+  void set_clock_check(const ClockCheck& check) { clock_check_ = check; }
 
   /// From now on, a held lane that loses an action is noted in `retries`: the next one in it may fare better.
   void report_to(const std::shared_ptr<Retries>& retries) { retries_ = retries; }
   bool reports_to(const std::shared_ptr<Retries>& retries) const { return retries_.lock() == retries; }
 
-  void save(Writer& writer) const { records_.save(writer); }
-  void load(Reader& reader) { records_.load(reader); }
+  void save(Writer& writer) const;
+  void load(Reader& reader);
 
  private:
   Tree records_;
+  size_t command_bytes_ = 0;
+  Millis computed_at_ = 0;
+  ClockCheck clock_check_;
   std::weak_ptr<Retries> retries_;
 };
 

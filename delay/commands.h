@@ -4,7 +4,7 @@
 
 namespace millrace::delay {
 
-class IdSource;
+struct Supplies;
 
 /// Those that name members, or take them in no order.
 void declare_member_commands(const Registry::Group& group);
@@ -14,8 +14,8 @@ void declare_pop_commands(const Registry::Group& group);
 void declare_range_commands(const Registry::Group& group);
 /// Unions, intersections and differences.
 void declare_combine_commands(const Registry::Group& group);
-void declare_delay_command(const Registry::Group& group, IdSource& ids);
-/// Refuses a command that QDELAY would not attach to a member of `set`.
+void declare_delay_command(const Registry::Group& group, Supplies& supplies);
+/// Refuses a command that QDELAY would not attach to a member of `set`. It must start with a verb.
 void check_action(Call& call, View set, Words command);
 
 /// Tells the core how to inspect the type, and how to take it to and from its neutral form.

@@ -1,8 +1,12 @@
 #include "delay/courier.h"
 
+#include <fmt/format.h>
+
 #include "broker/engine/engine.h"
 #include "delay/action.h"
 #include "delay/effects.h"
+#include "delay/quote.h"
+#include "delay/recurrence.h"
 
 namespace millrace::delay {
 namespace {
@@ -26,6 +30,8 @@ void Courier::close_channels() { channels_open_ = engine_.clock().monotonic() + 
 
 void Courier::serve(const Write<SortedSet>& set) {
   drop_lapsed();
+  corrector_.serve(set);
+  set->prefetch_due(engine_.now(), steps_per_turn);
   for (int steps = 0; steps < steps_per_turn && step(set);) ++steps;
   drop_lapsed();
   if (!holds_.empty() && !set->agenda().holds_any()) holds_.erase({set.db(), Bytes{set.name()}});
@@ -41,7 +47,7 @@ bool Courier::step(const Write<SortedSet>& set) {
   }
   const auto item = set->agenda().first_in(lanes::main);
   if (!item || !is_due(*item)) return false;
-  deliver_or_hold(set, *item);
+  deliver_or_hold(set, *item, lanes::main);
   return true;
 }
 
@@ -52,40 +58,81 @@ void Courier::retry(const Write<SortedSet>& set, View lane) {
     holds_of(set).forget(lane);
   } else if (!is_due(*item)) {
     // The clock has stepped back, so it waits for its time again.
-    set.emit(Rescore{{item->score, item->member}});
-  } else if (!deliver(set, item->member, Action{item->action})) {
-    await(set, lane);
+    set.emit(Hold{item->member, lanes::main});
+  } else {
+    deliver_or_hold(set, *item, lane);
   }
 }
 
-void Courier::deliver_or_hold(const Write<SortedSet>& set, const Agenda::Item& item) {
+// The item is the first of `lane`.
+void Courier::deliver_or_hold(const Write<SortedSet>& set, const Agenda::Item& item, View lane) {
   const Action action{item.action};
-  if (!is_behind_held(set->agenda(), item, action) && deliver(set, item.member, action)) return;
-  const Bytes lane = lane_for(action);
-  await(set, lane);
-  set.emit(Hold{item.member, lane});
+  if (is_behind_held(set->agenda(), item, action)) {
+    // The first of that lane is awaiting its own obstacle already.
+    set.emit(Hold{item.member, lane_for(action)});
+  } else if (const auto obstacle = deliver(set, item, action)) {
+    await(set, *obstacle);
+    if (obstacle->lane != lane) set.emit(Hold{item.member, obstacle->lane});
+  }
 }
 
-// No commit comes between the command's effects and the removal, so a crash keeps both or neither.
-bool Courier::deliver(const Write<SortedSet>& set, View member, const Action& action) {
-  if (action.publishes() && engine_.clock().monotonic() < channels_open_) return false;
-  try {
-    engine_.run_internal(set.db(), action.words());
-  } catch (const CommandError&) {
-    return false;
+// No commit comes between the command's effects and the member's, so a crash keeps both or neither.
+std::optional<Courier::Obstacle> Courier::deliver(const Write<SortedSet>& set, const Agenda::Item& item,
+                                                  const Action& action) {
+  if (!action.rule().empty()) return deliver_by_rule(set, item, action);
+  auto obstacle = send(set.db(), action, action.words());
+  if (!obstacle) set.emit(Remove{item.member});
+  return obstacle;
+}
+
+std::optional<Courier::Obstacle> Courier::deliver_by_rule(const Write<SortedSet>& set, const Agenda::Item& item,
+                                                          const Action& action) {
+  const Millis now = engine_.now();
+  const Plan plan = Plan::decode(action.rule());
+  const Rule& rule = plan.rule;
+  const Zone* zone = zones_.find(rule.zone);
+  if (zone == nullptr) return Obstacle{lanes::of_zone(rule.zone), "the time zone " + quote(rule.zone) + " is gone"};
+
+  const Turn turn = rule.recurs() ? take_turn(plan, *zone, item.score, now) : Turn{stamp_for(item.score, now)};
+  if (turn.fires) {
+    absl::InlinedVector<View, 16> words{action.words().begin(), action.words().end()};
+    const fmt::format_int due_time{*turn.fires};
+    if (!rule.stamp.empty()) words.insert(words.end(), {rule.stamp, {due_time.data(), due_time.size()}});
+    if (auto obstacle = send(set.db(), action, words)) return obstacle;
   }
-  set.emit(Remove{member});
-  return true;
+  if (turn.next) {
+    set.emit(Reschedule{{static_cast<double>(turn.next->tick), item.member}, Plan{rule, *turn.next}.encode()});
+    note_time(set, now);
+  } else {
+    set.emit(Remove{item.member});
+  }
+  return std::nullopt;
+}
+
+std::optional<Courier::Obstacle> Courier::send(int db, const Action& action, Words words) {
+  if (action.publishes() && engine_.clock().monotonic() < channels_open_) {
+    return Obstacle{lane_for(action), "the broker has just started, and subscribers may still be connecting"};
+  }
+  try {
+    engine_.run_internal(db, words);
+  } catch (const CommandError& error) {
+    return Obstacle{lane_for(action), error.what()};
+  }
+  return std::nullopt;
 }
 
 bool Courier::is_due(const Agenda::Item& item) const { return item.score <= static_cast<double>(engine_.now()); }
 
-void Courier::await(const Write<SortedSet>& set, View lane) {
-  if (lane == lanes::channels) {
+void Courier::await(const Write<SortedSet>& set, const Obstacle& obstacle) {
+  Holds& holds = holds_of(set);
+  holds.explain(obstacle.lane, obstacle.reason);
+  if (lanes::is_of_key(obstacle.lane)) {
+    holds.await_change(obstacle.lane);
+  } else if (obstacle.lane == lanes::channels) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(channels_open_ - engine_.clock().monotonic());
-    holds_of(set).await_channels(engine_.now() + std::max<Millis>(left.count(), 1));
+    holds.await_time(obstacle.lane, engine_.now() + std::max<Millis>(left.count(), 1));
   } else {
-    holds_of(set).await_change(lane);
+    holds.await_time(obstacle.lane, engine_.now() + Holds::longest_wait);
   }
 }
 

@@ -1,10 +1,7 @@
 #pragma once
 
+#include "delay/corrector.h"
 #include "delay/holds.h"
-
-namespace millrace {
-class Engine;
-}
 
 namespace millrace::delay {
 
@@ -13,7 +10,7 @@ class Action;
 /// Delivers the actions that are due, and holds those that cannot go through.
 class Courier {
  public:
-  explicit Courier(Engine& engine) : engine_{engine} {}
+  Courier(Engine& engine, Zones& zones) : engine_{engine}, zones_{zones}, corrector_{engine, zones} {}
 
   /// Holds messages for channels during the next few seconds, so that subscribers can connect again.
   void close_channels();
@@ -21,16 +18,26 @@ class Courier {
   void serve(const Write<SortedSet>& set);
 
  private:
+  /// Why an action cannot go through, and the lane in which it is to wait.
+  struct Obstacle {
+    Bytes lane;
+    Bytes reason;
+  };
+
   bool step(const Write<SortedSet>& set);
   void retry(const Write<SortedSet>& set, View lane);
-  void deliver_or_hold(const Write<SortedSet>& set, const Agenda::Item& item);
-  bool deliver(const Write<SortedSet>& set, View member, const Action& action);
+  void deliver_or_hold(const Write<SortedSet>& set, const Agenda::Item& item, View lane);
+  std::optional<Obstacle> deliver(const Write<SortedSet>& set, const Agenda::Item& item, const Action& action);
+  std::optional<Obstacle> deliver_by_rule(const Write<SortedSet>& set, const Agenda::Item& item, const Action& action);
+  std::optional<Obstacle> send(int db, const Action& action, std::span<const View> words);
   bool is_due(const Agenda::Item& item) const;
-  void await(const Write<SortedSet>& set, View lane);
+  void await(const Write<SortedSet>& set, const Obstacle& obstacle);
   Holds& holds_of(const Write<SortedSet>& set);
   void drop_lapsed();
 
   Engine& engine_;
+  Zones& zones_;
+  Corrector corrector_;
   Instant channels_open_;
   std::vector<const Holds*> lapsed_;
   std::map<std::pair<int, Bytes>, Holds> holds_;

@@ -5,7 +5,7 @@
 #include "delay/commands.h"
 #include "delay/courier.h"
 #include "delay/effects.h"
-#include "delay/id_source.h"
+#include "delay/supplies.h"
 
 namespace millrace::delay {
 namespace {
@@ -24,9 +24,9 @@ constexpr Elements elements{
 }  // namespace
 
 Delay::Delay(Registry& registry, Engine& engine)
-    : ids_{std::make_unique<IdSource>(static_cast<uint32_t>(engine.random()()))},
-      courier_{std::make_unique<Courier>(engine)} {
-  registry.add_type<SortedSet, Add, Rescore, Remove, RemoveRanks, Schedule, Hold, DropActions>();
+    : supplies_{std::make_unique<Supplies>(Supplies{IdSource{static_cast<uint32_t>(engine.random()())}})},
+      courier_{std::make_unique<Courier>(engine, supplies_->zones)} {
+  registry.add_type<SortedSet, Add, Rescore, Remove, RemoveRanks, Schedule, Hold, DropActions, Reschedule, NoteTime>();
   registry.add_facet(type_of<SortedSet>, elements);
   add_facets(registry);
   registry.alarm<SortedSet>([this](const Write<SortedSet>& set) { courier_->serve(set); });
@@ -35,7 +35,7 @@ Delay::Delay(Registry& registry, Engine& engine)
   declare_pop_commands(sorted_sets);
   declare_range_commands(sorted_sets);
   declare_combine_commands(sorted_sets);
-  declare_delay_command(registry.group("delay"), *ids_);
+  declare_delay_command(registry.group("delay"), *supplies_);
 }
 
 Delay::~Delay() = default;

@@ -10,7 +10,7 @@ class Registry;
 namespace millrace::delay {
 
 class Courier;
-class IdSource;
+struct Supplies;
 
 /// Sorted sets and delayed delivery. It must be destroyed before the engine.
 class Delay {
@@ -23,7 +23,7 @@ class Delay {
   void start();
 
  private:
-  std::unique_ptr<IdSource> ids_;
+  std::unique_ptr<Supplies> supplies_;
   std::unique_ptr<Courier> courier_;
 };
 

@@ -1,16 +1,13 @@
 #include "broker/engine/engine.h"
 #include "delay/action.h"
 #include "delay/commands.h"
+#include "delay/corrector.h"
 #include "delay/effects.h"
-#include "delay/id_source.h"
+#include "delay/recurrence.h"
+#include "delay/supplies.h"
 
 namespace millrace::delay {
 namespace {
-
-// A time in seconds stays below this until the year 5138, and one in milliseconds has been above it since 1973.
-constexpr Millis earliest_time = 100'000'000'000;
-// A score holds every whole number up to here.
-constexpr Millis latest_time = Millis{1} << 53;
 
 // A scheduled XADD must add an entry whenever it fires, so nothing may make it depend on what the stream holds then.
 void check_xadd(Arguments arguments) {
@@ -28,63 +25,31 @@ void check_xadd(Arguments arguments) {
   }
 }
 
-struct Timing {
-  static constexpr Shape shape{.words = 2, .variable = true};
-  enum class Condition : uint8_t { always, if_new, if_existing };
-  Condition condition = Condition::always;
-  std::optional<Millis> delay;
-  std::optional<Millis> time;
+struct Attached {
+  static constexpr int min_words = 3;
+  Words command;
+  std::vector<KeyUse> keys;
 
-  static Timing parse(Arguments& arguments) {
-    Timing timing;
-    while (timing.accept_option(arguments)) continue;
-    if (!timing.delay && !timing.time) refuse_syntax();
-    return timing;
-  }
-
-  bool accept_option(Arguments& arguments) {
-    if (condition == Condition::always && arguments.accept("NX")) {
-      condition = Condition::if_new;
-    } else if (condition == Condition::always && arguments.accept("XX")) {
-      condition = Condition::if_existing;
-    } else if (!delay && !time && arguments.accept("IN")) {
-      delay = arguments.take<int64_t>();
-      if (*delay < 0) refuse("ERR IN must not be negative");
-    } else if (!delay && !time && arguments.accept("AT")) {
-      time = arguments.take<int64_t>();
-      if (*time < earliest_time) refuse("ERR AT takes a Unix time in milliseconds, not seconds");
-    } else {
-      return false;
-    }
-    return true;
-  }
-
-  double due(const Clock& clock) const {
-    // The part of this millisecond that has passed must not count towards a delay.
-    const Millis start = time ? *time : std::chrono::ceil<std::chrono::milliseconds>(clock.wall()).count();
-    if (delay.value_or(0) > latest_time - start) refuse("ERR the due time is out of range");
-    return static_cast<double>(start + delay.value_or(0));
-  }
-
-  bool allows(const SortedSet& set, View id) const {
-    return condition == Condition::always || set.score_of(id).has_value() == (condition == Condition::if_existing);
+  /// The first word must be a verb.
+  static Attached of(Call& call, Words command) {
+    if (command.size() < min_words) refuse_syntax();
+    if (named<Verb>(command.front()) == Verb::xadd) check_xadd({call, command.subspan(2)});
+    auto keys = call.engine.inspect(call.db, command);
+    if (call.inspected) call.inspected->insert(call.inspected->end(), keys.begin(), keys.end());
+    return {command, std::move(keys)};
   }
 };
 
-struct Attached {
-  static constexpr Shape shape{.words = 3, .variable = true, .access = Access::write, .movable = true};
-  Verb verb;
-  Words words;  // After the verb.
-  std::vector<KeyUse> keys;
+struct Order {
+  static constexpr Shape shape{
+      .words = 2 + Attached::min_words, .variable = true, .access = Access::write, .movable = true};
+  Options options;
+  Attached attached;
 
-  static Attached parse(Arguments& arguments) {
-    Call& call = arguments.call();
-    const Words command = arguments.take<Words>();
-    const Verb verb = Arguments{call, command}.take<Verb>();
-    if (verb == Verb::xadd) check_xadd({call, command.subspan(2)});
-    auto keys = call.engine.inspect(call.db, command);
-    if (call.inspected) call.inspected->insert(call.inspected->end(), keys.begin(), keys.end());
-    return {verb, command.subspan(1), std::move(keys)};
+  static Order parse(Arguments& arguments) {
+    Words words = arguments.take<Words>();
+    const Options options = Options::take(words);
+    return {options, Attached::of(arguments.call(), words)};
   }
 };
 
@@ -97,38 +62,90 @@ void check_targets(Call& call, View set, const Attached& attached) {
   }
 }
 
-void qdelay(Call& call, IdSource& ids, const Write<SortedSet>& set, View id, const Timing& timing,
-            const Attached& attached) {
+bool meets_condition(const SortedSet& set, View id, Options::Condition condition) {
+  using enum Options::Condition;
+  return condition == always || set.score_of(id).has_value() == (condition == if_existing);
+}
+
+Millis time_after(const Clock& clock, Millis delay) {
+  // The part of this millisecond that has passed must not count towards a delay.
+  const Millis time = std::chrono::ceil<std::chrono::milliseconds>(clock.wall()).count() + delay;
+  if (time > latest_time) refuse("ERR the due time is out of range");
+  return time;
+}
+
+struct Start {
+  double score;
+  Progress progress;
+};
+
+// A member that is registered again at each boot must go on where it was, or frequent deploys would starve it.
+std::optional<Start> resume(const SortedSet& set, View id, const Options& options) {
+  if (options.delay || options.time) return std::nullopt;
+  const auto score = set.score_of(id);
+  const auto stored = score ? set.action_of(id) : std::nullopt;
+  if (!stored) return std::nullopt;
+  auto [rule, progress] = Plan::decode(Action::split(*stored).rule);
+  if (!options.rule.has_ticks_of(rule)) return std::nullopt;
+  if (options.rule.times != rule.times) progress.fired = 0;
+  return Start{*score, progress};
+}
+
+Start start_afresh(Engine& engine, const Options& options, const Zone& zone) {
+  const Rule& rule = options.rule;
+  Progress progress;
+  if (options.time) {
+    progress.tick = *options.time;
+  } else if (options.delay || rule.interval != 0) {
+    progress.tick = time_after(engine.clock(), options.delay.value_or(rule.interval));
+  } else {
+    progress.tick = grid_of({rule}, zone).first_after(engine.now());
+  }
+  if (options.time && rule.recurs()) {
+    // No tick before the member was registered counts as missed.
+    progress.is_set_by_hand = progress.tick < engine.now();
+    progress.is_absolute = !progress.is_set_by_hand;
+  }
+  return {static_cast<double>(progress.tick), rule.recurs() ? progress : Progress{}};
+}
+
+void qdelay(Call& call, Supplies& supplies, const Write<SortedSet>& set, View id, const Order& order) {
+  const auto& [options, attached] = order;
+  const Rule& rule = options.rule;
   set.check_type();
   check_targets(call, set.name(), attached);
-  const double due = timing.due(call.engine.clock());
+  const Zone& zone = supplies.zones.require(rule.zone);
 
   IdSource::Id chosen{};
   if (id == "*") {
-    do chosen = ids.next(call.engine.now(), set->last_serial());
+    do chosen = supplies.ids.next(call.engine.now(), set->last_serial());
     while (set->score_of(chosen.text));
     id = chosen.text;
   }
-  if (!timing.allows(set.get(), id)) {
+  if (!meets_condition(set.get(), id, options.condition)) {
     call.reply.null();
     return;
   }
-  set.emit(Schedule{{due, id}, Action::encode(attached.verb, attached.words), chosen.serial});
+  const auto resumed = resume(set.get(), id, options);
+  const auto [score, progress] = resumed ? *resumed : start_afresh(call.engine, options, zone);
+  if (progress.tick > rule.last_time()) refuse(fmt::format("ERR UNTIL is before the next tick, {}", progress.tick));
+
+  set.emit(Schedule{{score, id}, Action::encode(Plan{rule, progress}.encode(), attached.command), chosen.serial});
+  if (rule.recurs()) note_time(set, call.engine.now());
   call.reply.bulk(id);
 }
 
 }  // namespace
 
-void check_action(Call& call, View set, Words command) {
-  if (std::ssize(command) < Attached::shape.words) refuse_syntax();
-  check_targets(call, set, Arguments{call, command}.take<Attached>());
-}
+void check_action(Call& call, View set, Words command) { check_targets(call, set, Attached::of(call, command)); }
 
-void declare_delay_command(const Registry::Group& group, IdSource& ids) {
+void declare_delay_command(const Registry::Group& group, Supplies& supplies) {
   group.add<qdelay>(
-      {"QDELAY", "key id|* [NX|XX] IN ms|AT unix-ms LPUSH|RPUSH|XADD|PUBLISH|SPUBLISH target arg [arg ...]",
-       "Schedules a message for a list, a stream or a channel.", Flags::fast | Flags::grows},
-      &ids);
+      {"QDELAY",
+       "key id|* [NX|XX] [IN ms] [AT unix-ms] [EVERY ms] [CRON expr] [TZ zone] [TIMES n] [UNTIL unix-ms] "
+       "[MISSED ONCE|SKIP|ALL] [STAMP field] LPUSH|RPUSH|XADD|PUBLISH|SPUBLISH target arg [arg ...]",
+       "Schedules a message for a list, a stream or a channel, once or again and again.", Flags::fast | Flags::grows},
+      &supplies);
 }
 
 }  // namespace millrace::delay

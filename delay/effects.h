@@ -13,7 +13,7 @@ struct Add {
   void serialize(auto& archive) { archive(entry.score, entry.member); }
 };
 
-/// The member must exist. It keeps its action.
+/// The member must exist. It keeps its action, whose score now counts as set by hand.
 struct Rescore {
   static constexpr uint8_t id = 71;
   Entry entry;
@@ -52,7 +52,7 @@ struct Schedule {
   void serialize(auto& archive) { archive(entry.score, entry.member, action, serial); }
 };
 
-/// Moves an action that is due to its target's lane.
+/// Moves an action to another lane.
 struct Hold {
   static constexpr uint8_t id = 75;
   View member;
@@ -68,6 +68,27 @@ struct DropActions {
 
   static void apply(SortedSet& set) { set.drop_actions(); }
   void serialize(auto& /*archive*/) {}
+};
+
+/// Moves a recurring action to another tick. The member must have one.
+struct Reschedule {
+  static constexpr uint8_t id = 77;
+  Entry entry;
+  View rule;
+
+  void apply(SortedSet& set) const { set.reschedule(entry, rule); }
+  static View event() { return "zadd"; }
+  void serialize(auto& archive) { archive(entry.score, entry.member, rule); }
+};
+
+/// Records the time from which recurring scores were computed, so that a restart can tell if the clock has gone back.
+struct NoteTime {
+  static constexpr uint8_t id = 78;
+  static constexpr bool is_bookkeeping = true;
+  Millis time;
+
+  void apply(SortedSet& set) const { set.set_computed_at(time); }
+  void serialize(auto& archive) { archive(time); }
 };
 
 }  // namespace millrace::delay

@@ -1,8 +1,13 @@
+#include "broker/engine/engine.h"
 #include "broker/keyspace/inspection.h"
 #include "broker/keyspace/neutral.h"
+#include "broker/keyspace/queueing.h"
 #include "delay/action.h"
 #include "delay/commands.h"
+#include "delay/corrector.h"
 #include "delay/effects.h"
+#include "delay/rule.h"
+#include "delay/zone.h"
 
 namespace millrace::delay {
 namespace {
@@ -25,40 +30,87 @@ void strip(Keyspace& keyspace, const KeyName& copy) {
   Write<SortedSet>{keyspace, copy.db, copy.name}.emit(DropActions{});
 }
 
-neutral::SortedSet describe(const SortedSet& set, neutral::Arena& /*arena*/) {
+neutral::SortedSet describe(const SortedSet& set, neutral::Arena& arena) {
   neutral::SortedSet form;
   form.members.reserve(set.size());
   set.walk(set.all(), End::min, [&](Entry entry) {
     auto& member = form.members.emplace_back(neutral::SortedSet::Member{entry.member, entry.score});
     if (const auto stored = set.action_of(entry.member)) {
       const Action action{*stored};
-      member.action.assign(action.words().begin(), action.words().end());
+      for (Bytes& word : Plan::decode(action.rule()).words()) member.action.push_back(arena.keep(std::move(word)));
+      member.action.insert(member.action.end(), action.words().begin(), action.words().end());
     }
   });
   return form;
 }
 
 void check(const neutral::SortedSet& form, Call& call, View key) {
+  Zones zones;
   for (const auto& member : form.members) {
-    if (!member.action.empty()) check_action(call, key, member.action);
+    Words words = member.action;
+    if (words.empty()) continue;
+    const auto [rule, progress] = Plan::take(words);
+    if (rule.recurs() && !progress.is_set_by_hand && member.score != static_cast<double>(progress.tick)) {
+      throw CorruptData{"a recurring member's score is not its tick"};
+    }
+    zones.require(rule.zone);
+    check_action(call, key, words);
   }
-}
-
-Bytes encode(Words command) {
-  constexpr auto verbs = keywords(Verb{});
-  const auto* verb = std::ranges::find_if(verbs, [&](View name) { return is_keyword(command.front(), name); });
-  return Action::encode(static_cast<Verb>(verb - verbs.begin()), command.subspan(1));
 }
 
 void build(const neutral::SortedSet& form, const Write<SortedSet>& set) {
   for (const auto& [name, score, action] : form.members) {
-    action.empty() ? set.emit(Add{{score, name}}) : set.emit(Schedule{{score, name}, encode(action), 0});
+    if (action.empty()) {
+      set.emit(Add{{score, name}});
+      continue;
+    }
+    Words words = action;
+    const Plan plan = Plan::take(words);
+    set.emit(Schedule{{score, name}, Action::encode(plan.encode(), words), 0});
+    if (plan.rule.recurs()) note_time(set, std::max<Millis>(plan.progress.last_firing, 1));
   }
+}
+
+Backlog backlog(const Value& value) {
+  const auto& set = content_of<SortedSet>(value);
+  return {set.size(), set.bytes()};
+}
+
+void report_set(const Value& value, Engine& engine, Report& report) {
+  const Agenda& agenda = content_of<SortedSet>(value).agenda();
+  const Millis now = engine.now();
+  report.add("armed", agenda.size());
+  report.add("due", agenda.count_due(now));
+  report.add("held", agenda.count_held());
+  report.add("lateness", agenda.lateness(now));
+}
+
+Report::Fact fact_if(bool is_known, Report::Fact fact) { return is_known ? std::move(fact) : Report::Fact{}; }
+
+bool report_member(const Value& value, View member, Engine& /*engine*/, Report& report) {
+  const auto& set = content_of<SortedSet>(value);
+  if (!set.score_of(member)) return false;
+  const auto stored = set.action_of(member);
+  const auto action = stored ? std::optional{Action{*stored}} : std::nullopt;
+  const Words command = action ? action->words() : Words{};
+  const auto [rule, progress] = Plan::decode(action ? action->rule() : View{});
+  const View lane = action ? set.lane_of(member) : lanes::main;
+  report.add("command", fact_if(action.has_value(), std::vector<Bytes>(command.begin(), command.end())));
+  report.add("rule", fact_if(action && !action->rule().empty(), rule.words()));
+  report.add("last-firing", fact_if(progress.last_firing != 0, progress.last_firing));
+  report.add("fired", fact_if(rule.recurs(), progress.fired));
+  report.add("remaining", fact_if(rule.times != 0, rule.times - progress.fired));
+  report.add("missed", fact_if(rule.recurs(), progress.missed));
+  report.add("hold-reason", fact_if(lane != lanes::main, set.agenda().hold_reason(lane)));
+  return true;
 }
 
 }  // namespace
 
 void add_facets(Registry& registry) {
+  registry.add_facet(
+      type_of<SortedSet>,
+      Queueing{.backlog = backlog, .report = report_set, .part_keyword = "MEMBER", .report_part = report_member});
   registry.add_facet(type_of<SortedSet>, Inspection{encoding, memory});
   registry.add_facet(type_of<SortedSet>, AfterCopy{strip});
   registry.add_facet(type_of<SortedSet>, neutral::conversion<SortedSet, neutral::SortedSet, describe, build, check>());

@@ -23,21 +23,30 @@ void Holds::on_change() {
 }
 
 std::optional<Bytes> Holds::take_retry(Millis now) {
-  if (retries_->channels_at <= now) {
-    retries_->channels_at = never;
-    retries_->lanes.emplace(lanes::channels);
+  // A longer wait means that the clock has stepped back.
+  if (retries_->timed_at <= now || retries_->timed_at > now + longest_wait) {
+    retries_->timed_at = never;
+    retries_->lanes.merge(std::exchange(retries_->timed_lanes, {}));
   }
   if (retries_->lanes.empty()) return std::nullopt;
   return std::move(retries_->lanes.extract(retries_->lanes.begin()).value());
 }
 
-void Holds::await_change(View lane) { targets_.try_emplace(Bytes{lane}, *this, lane); }
-
-Holds::Target::Target(Holds& holds, View lane) : holds_{holds}, lane_{lane} {
-  holds_.keyspace_.watch(holds_.db_, lanes::key_of(lane_), *this);
+void Holds::await_time(View lane, Millis time) {
+  retries_->timed_lanes.emplace(lane);
+  retries_->timed_at = std::min(retries_->timed_at, time);
 }
 
-Holds::Target::~Target() { holds_.keyspace_.unwatch(holds_.db_, lanes::key_of(lane_), *this); }
+void Holds::forget(View lane) {
+  targets_.erase(Bytes{lane});
+  retries_->reasons.erase(Bytes{lane});
+}
+
+Holds::Target::Target(Holds& holds, View lane) : holds_{holds}, lane_{lane} {
+  holds_.keyspace_.watch(holds_.db_, lanes::name_of(lane_), *this);
+}
+
+Holds::Target::~Target() { holds_.keyspace_.unwatch(holds_.db_, lanes::name_of(lane_), *this); }
 
 void Holds::Target::on_change() {
   if (!holds_.retries_) return;

@@ -13,6 +13,8 @@ namespace millrace::delay {
 /// after a restart or a RENAME, asks for an alarm at once, and so gets a new one.
 class Holds final : private Watcher {
  public:
+  static constexpr Millis longest_wait = 10'000;
+
   /// Every lane that the set holds starts as one to try again. `lapsed` gets this object when it is of no more use.
   Holds(Keyspace& keyspace, const Write<SortedSet>& set, std::vector<const Holds*>& lapsed);
   Holds(const Holds&) = delete;
@@ -23,10 +25,12 @@ class Holds final : private Watcher {
   /// Takes a lane whose first action might go through now.
   std::optional<Bytes> take_retry(Millis now);
   /// The lane is to be tried again when its key changes.
-  void await_change(View lane);
-  void await_channels(Millis time) { retries_->channels_at = time; }
+  void await_change(View lane) { targets_.try_emplace(Bytes{lane}, *this, lane); }
+  /// The lane is to be tried again by then. It must be at most `longest_wait` from now.
+  void await_time(View lane, Millis time);
+  void explain(View lane, Bytes reason) { retries_->reasons.insert_or_assign(Bytes{lane}, std::move(reason)); }
   /// The lane is empty.
-  void forget(View lane) { targets_.erase(Bytes{lane}); }
+  void forget(View lane);
 
  private:
   class Target final : private Watcher {

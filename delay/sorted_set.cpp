@@ -1,6 +1,9 @@
 #include "delay/sorted_set.h"
 
+#include <absl/container/inlined_vector.h>
+
 #include "broker/store/archive.h"
+#include "delay/rule.h"
 
 namespace millrace::delay {
 namespace {
@@ -47,6 +50,15 @@ std::optional<View> SortedSet::action_of(View member) const {
   return place.lane.empty() ? std::nullopt : agenda_.action_at(place);
 }
 
+void SortedSet::prefetch_due(Millis now, size_t limit) const {
+  // A smaller table stays in the cache.
+  constexpr size_t min_size = 16'384;
+  if (size() < min_size) return;
+  absl::InlinedVector<View, 64> due;
+  agenda_.preview_due(now, limit, [&](View member) { due.push_back(member); });
+  members_.prefetch(due);
+}
+
 void SortedSet::insert(Entry entry, View lane) {
   members_.set(entry.member, Scored{entry.score, lane}.view());
   order_.insert_sorted(Scored{entry.score, entry.member}.view());
@@ -64,15 +76,24 @@ void SortedSet::schedule(Entry entry, View action, uint64_t serial) {
 }
 
 void SortedSet::rescore(Entry entry) {
+  Bytes marked;
+  move(entry, [&](View rule) -> View { return marked = Plan::set_by_hand(rule); });
+}
+
+void SortedSet::reschedule(Entry entry, View rule) {
+  move(entry, [&](View /*old_rule*/) { return rule; });
+}
+
+void SortedSet::move(Entry entry, absl::FunctionRef<View(View)> change) {
   const Agenda::Place old = place_of(entry.member);
-  const bool has_action = !old.lane.empty() && agenda_.move(old, {lanes::main, entry.score, entry.member});
+  const bool has_action = !old.lane.empty() && agenda_.move(old, {lanes::main, entry.score, entry.member}, change);
   order_.erase(find({old.score, entry.member}));
   insert(entry, has_action ? lanes::main : View{});
 }
 
 void SortedSet::hold(View member, View lane) {
   const Agenda::Place old = place_of(member);
-  agenda_.move(old, {lane, old.score, member});
+  agenda_.move(old, {lane, old.score, member}, [](View rule) { return rule; });
   members_.set(member, Scored{old.score, lane}.view());
 }
 

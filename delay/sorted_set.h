@@ -69,6 +69,12 @@ class SortedSet {
   const Agenda& agenda() const { return agenda_; }
   /// The member must exist.
   std::optional<View> action_of(View member) const;
+  /// The member must have an action.
+  View lane_of(View member) const { return place_of(member).lane; }
+  /// The length of the members, and the stored size of their commands.
+  size_t bytes() const { return order_.bytes() - size() * ScoreKey::size + agenda_.command_bytes(); }
+  /// A hint that up to `limit` of the members that are due will soon be removed.
+  void prefetch_due(Millis now, size_t limit) const;
   /// The highest serial number in an id that QDELAY has chosen for this set.
   uint64_t last_serial() const { return last_serial_; }
 
@@ -78,6 +84,8 @@ class SortedSet {
   void schedule(Entry entry, View action, uint64_t serial);
   /// The members of these must exist. A new score puts a held action back in the main lane.
   void rescore(Entry entry);
+  /// The same by the broker's own doing, for a member with an action, which gets another rule.
+  void reschedule(Entry entry, View rule);
   void hold(View member, View lane);
   void erase(View member);
   void erase(Ranks ranks);
@@ -85,6 +93,8 @@ class SortedSet {
   void drop_actions() { agenda_ = {}; }
 
   void report_to(const std::shared_ptr<Retries>& retries) { agenda_.report_to(retries); }
+  void set_computed_at(Millis time) { agenda_.set_computed_at(time); }
+  void set_clock_check(const ClockCheck& check) { agenda_.set_clock_check(check); }
 
   Millis next_alarm() const { return agenda_.next_alarm(); }
   bool vanishes() const { return order_.empty(); }
@@ -97,6 +107,7 @@ class SortedSet {
   Agenda::Place place_of(View member) const;
   Tree::Cursor find(Entry entry) const;
   void insert(Entry entry, View lane);
+  void move(Entry entry, absl::FunctionRef<View(View rule)> change);
   void cancel(const Agenda::Place& place);
 
   Table members_;  // Each has its score, followed by the lane of its action if it has one.

@@ -1,5 +1,7 @@
 #include "broker/store/table.h"
 
+#include <absl/container/inlined_vector.h>
+
 #include "broker/base/hash.h"
 #include "broker/base/random.h"
 #include "broker/store/archive.h"
@@ -98,6 +100,30 @@ std::optional<View> Table::value_of(uint64_t hash, View key, std::optional<size_
   if (packed_index) return Entry::of(bucket(hash)->at(*packed_index)).value;
   if (const Page* blob = blobs_.find(hash, blob_with(key))) return Entry::of(blob->at(0)).value;
   return std::nullopt;
+}
+
+// Each pass reads what the one before asked for: a bucket's handle, then its slots, then the record.
+void Table::prefetch(std::span<const View> keys) const {
+  constexpr size_t cache_line = 64;
+  if (packed_count_ == 0) return;
+  absl::InlinedVector<std::pair<uint64_t, const Page*>, 64> places;
+  for (const View key : keys) places.emplace_back(hash_of(key), nullptr);
+  for (auto& [hash, page] : places) {
+    page = bucket(hash);
+    __builtin_prefetch(page);
+    __builtin_prefetch(reinterpret_cast<const char*>(page) + sizeof(Page) - 1);
+  }
+  for (const auto& [hash, page] : places) {
+    const View slots = page->image().front();
+    for (size_t offset = 0; offset < slots.size(); offset += cache_line) __builtin_prefetch(&slots[offset]);
+  }
+  for (const auto& [hash, page] : places) {
+    const size_t index = first_for(*page, hash);
+    if (index == page->count()) continue;
+    const View record = page->at(index);
+    __builtin_prefetch(&record.front());
+    __builtin_prefetch(&record.back());
+  }
 }
 
 bool Table::set(View key, View value) {

@@ -22,6 +22,8 @@ class Table {
   bool empty() const { return size() == 0; }
 
   std::optional<View> find(View key) const;
+  /// A hint that these keys will be looked up soon. Their cache misses then overlap instead of adding up.
+  void prefetch(std::span<const View> keys) const;
   /// Returns whether the key is new.
   bool set(View key, View value);
   /// The same for a value in two pieces, of which the first may depend on what it replaces.

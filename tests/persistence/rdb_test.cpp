@@ -274,7 +274,8 @@ TEST_F(Dumps, ActionsAreCheckedAsQdelayChecksThem) {
     return restore(with_checksum(payload + from_hex("0800")));
   };
   run("SET text v");
-  EXPECT_EQ(restore_action({"SET", "q", "x"}), "-ERR syntax error");
+  EXPECT_EQ(restore_action({"SET", "q", "x"}),
+            "-ERR syntax error: 'SET' is not an option, or LPUSH, RPUSH, XADD, PUBLISH or SPUBLISH");
   EXPECT_EQ(restore_action({"XADD"}), "-ERR syntax error");
   EXPECT_EQ(restore_action({"XADD", "s", "1-1", "f", "v"}), "-ERR a delayed XADD must use * as its id");
   EXPECT_EQ(restore_action({"RPUSH", "k", "x"}), "-ERR the target must not be the sorted set itself");
