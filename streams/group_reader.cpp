@@ -65,7 +65,7 @@ void GroupReader::take_idle(Millis min_idle) {
     // A policy has its own rules for entries with no owner.
     if (standing >= Standing::released && group()->policy()) continue;
     group()->pending().walk_by_time(standing, [&](const Pending& row) {
-      if (rows.size() == terms_.count || (row.owner != nobody && row.idle(custody_.now()) < min_idle)) return false;
+      if (rows.size() == terms_.count || row.idle(custody_.now()) < min_idle) return false;
       if (group().stream()->find(row.id)) rows.push_back(row);
       return true;
     });

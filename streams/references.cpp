@@ -84,7 +84,7 @@ bool accept_references(Arguments& arguments, std::optional<References>& chosen) 
 
 bool is_needed(const Stream& stream, Id id) {
   bool needed = false;
-  stream.groups.for_each([&](View /*name*/, const Group& group) { needed = needed || group.needs(id); });
+  stream.groups.for_each_unordered([&](const Group& group) { needed = needed || group.needs(id); });
   return needed;
 }
 

@@ -2,15 +2,12 @@
 
 #include "broker/limits/limit.h"
 #include "streams/policy_effects.h"
+#include "streams/references.h"
 
 namespace millrace::streams {
 namespace {
 
-bool is_consumed(const Stream& stream, Id id) {
-  bool consumed = stream.groups.size() > 0;
-  stream.groups.for_each_unordered([&](const Group& group) { consumed = consumed && !group.needs(id); });
-  return consumed;
-}
+bool is_consumed(const Stream& stream, Id id) { return stream.groups.size() > 0 && !is_needed(stream, id); }
 
 }  // namespace
 

@@ -52,7 +52,7 @@ size_t prune_unneeded(const Write<Stream>& stream, size_t most, Id last) {
 // Trims up to `most` of the entries up to `last`, oldest first, and passes over those that a group needs.
 size_t trim_acknowledged(const Write<Stream>& stream, size_t most, Id last) {
   size_t oldest = most;  // These need no look each.
-  stream->groups.for_each([&](View /*name*/, const Group& group) {
+  stream->groups.for_each_unordered([&](const Group& group) {
     oldest = std::min(oldest, stream->count_before(group.first_needed()));
     last = std::min(last, group.progress.last_delivered);
   });

@@ -78,6 +78,34 @@ struct Stream {
     Id id;  // No two in a group are equal.
     Millis delivered_at = 0;
     uint64_t deliveries = 0;
+    Millis term = 0;         // Under a policy, the length of its lease if that is not the policy's.
+    uint64_t order_key = 0;  // Under a policy, a hash of its ORDERBY value, if it has one.
+  };
+
+  /// A pending entry that no consumer has.
+  struct Released {
+    enum class Fate : uint8_t { retry, used_up, fatal };
+
+    Id id;  // No other pending entry of the group has it.
+    uint64_t deliveries = 0;
+    // The rest have these values unless the group has a policy.
+    Fate fate = Fate::retry;
+    Millis ready_at = 0;
+    size_t last_owner = 0;  // Its place among the group's consumers, from 1. Zero if there is none.
+    uint64_t order_key = 0;
+  };
+
+  struct Parked {
+    Id id;  // No two in a group are equal.
+    uint64_t order_key = 0;
+  };
+
+  /// Only the type can judge the policy, and whether the terms and order keys fit it.
+  struct Supervision {
+    View policy;  // Not empty.
+    int64_t dead = 0;
+    int64_t lost = 0;
+    std::vector<Parked> parked;
   };
 
   struct Consumer {
@@ -92,6 +120,8 @@ struct Stream {
     Id last_delivered;
     int64_t entries_read = -1;  // -1 if unknown.
     std::vector<Consumer> consumers;
+    std::vector<Released> released;  // In the order in which they are to be taken again.
+    std::optional<Supervision> supervision;
   };
 
   /// What XADD remembers of the messages that it was asked to add only once.

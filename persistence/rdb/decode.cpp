@@ -189,6 +189,7 @@ neutral::Form take_value(Input& input, ValueKind kind, uint16_t version) {
     case stream_with_active_times:
     case stream_with_producers:
     case stream_with_released:
+    case stream_with_policies:
       return take_stream(input, kind);
     case bloom_filter:
       return neutral::BloomFilter{input.take_string()};

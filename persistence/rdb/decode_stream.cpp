@@ -106,6 +106,7 @@ Unclaimed take_pending(Input& input) {
   Unclaimed pending;
   for (size_t left = input.take_count(); left > 0; --left) {
     const Stream::Pending row{take_raw_id(input), at_least(0, input.take<uint64_t>()), input.take_length()};
+    require(row.deliveries <= INT64_MAX, "a count of deliveries is negative");
     require(row.id != Id{} && pending.emplace(row.id, row).second, "a pending id is zero, or is there twice");
   }
   return pending;
@@ -119,15 +120,41 @@ void take_claims(Input& input, Unclaimed& unclaimed, std::vector<Stream::Pending
   }
 }
 
-// An entry that XNACK released has no owner, and Redis shows its owner as "". A consumer of that name keeps it
-// pending, and its time of zero lets anyone claim it at once.
-void take_released(Input& input, Unclaimed& unclaimed, std::vector<Stream::Consumer>& consumers) {
-  std::vector<Stream::Pending> released;
-  take_claims(input, unclaimed, released);
-  if (released.empty()) return;
-  const auto nameless = std::ranges::find(consumers, View{}, &Stream::Consumer::name);
-  auto& held = (nameless == consumers.end() ? consumers.emplace_back() : *nameless).pending;
-  held.insert(held.end(), released.begin(), released.end());
+std::vector<Stream::Released> take_released(Input& input, Unclaimed& unclaimed) {
+  std::vector<Stream::Pending> rows;
+  take_claims(input, unclaimed, rows);
+  std::vector<Stream::Released> released;
+  released.reserve(rows.size());
+  for (const Stream::Pending& row : rows) released.push_back({row.id, row.deliveries});
+  return released;
+}
+
+// The policy, which is empty if there is none. Then two counts, more of each consumer's pending entries and of the
+// released ones, in the order in which they came before, and the parked ids.
+void take_supervision(Input& input, Stream::Group& group) {
+  const View policy = input.take_string();
+  if (policy.empty()) return;
+  Stream::Supervision supervision{policy, at_least(0, input.take_length()), at_least(0, input.take_length())};
+  for (Stream::Consumer& consumer : group.consumers) {
+    for (Stream::Pending& row : consumer.pending) {
+      row.term = at_least(0, input.take_length());
+      row.order_key = input.take_length();
+    }
+  }
+  for (Stream::Released& row : group.released) {
+    row.fate = input.take<Stream::Released::Fate>();
+    row.ready_at = at_least(0, input.take_length());
+    row.last_owner = input.take_length();
+    row.order_key = input.take_length();
+    require(row.fate <= Stream::Released::Fate::fatal, "a released entry has an unknown fate");
+    require(row.last_owner <= group.consumers.size(), "a released entry names no consumer");
+  }
+  for (size_t left = input.take_count(); left > 0; --left) {
+    supervision.parked.push_back({take_id(input), input.take_length()});
+    require(supervision.parked.back().id != Id{}, "a parked id is zero");
+  }
+  require_distinct(supervision.parked, &Stream::Parked::id);
+  group.supervision = std::move(supervision);
 }
 
 Stream::Group take_group(Input& input, ValueKind kind) {
@@ -141,7 +168,8 @@ Stream::Group take_group(Input& input, ValueKind kind) {
     take_claims(input, unclaimed, consumer.pending);
     group.consumers.push_back(std::move(consumer));
   }
-  if (kind >= ValueKind::stream_with_released) take_released(input, unclaimed, group.consumers);
+  if (kind >= ValueKind::stream_with_released) group.released = take_released(input, unclaimed);
+  if (kind == ValueKind::stream_with_policies) take_supervision(input, group);
   require(unclaimed.empty(), "a pending id has no consumer");
   require_distinct(group.consumers, &Stream::Consumer::name);
   return group;

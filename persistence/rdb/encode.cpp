@@ -32,6 +32,12 @@ Encoding encoding_of(const neutral::SortedSet& set) {
 }
 
 Encoding encoding_of(const Stream& stream) {
+  if (std::ranges::any_of(stream.groups, [](const auto& group) { return group.supervision.has_value(); })) {
+    return {ValueKind::stream_with_policies, 14};
+  }
+  if (std::ranges::any_of(stream.groups, [](const auto& group) { return !group.released.empty(); })) {
+    return {ValueKind::stream_with_released, 14};
+  }
   if (stream.idempotency) return {ValueKind::stream_with_producers, 13};
   for (const Stream::Group& group : stream.groups) {
     for (const Stream::Consumer& consumer : group.consumers) {
@@ -164,15 +170,13 @@ class Encoder {
     put_id(group.last_delivered);
     put_length(group.entries_read);
 
-    size_t pending = 0;
+    size_t pending = group.released.size();
     for (const Stream::Consumer& consumer : group.consumers) pending += consumer.pending.size();
     put_length(pending);
     for (const Stream::Consumer& consumer : group.consumers) {
-      for (const auto& [id, delivered_at, deliveries] : consumer.pending) {
-        output_.append(raw_id(id)).append(bytes_of(delivered_at));
-        put_length(deliveries);
-      }
+      for (const Stream::Pending& row : consumer.pending) put_pending(row);
     }
+    for (const Stream::Released& row : group.released) put_pending({.id = row.id, .deliveries = row.deliveries});
 
     put_length(group.consumers.size());
     for (const Stream::Consumer& consumer : group.consumers) {
@@ -181,6 +185,40 @@ class Encoder {
       if (kind_ >= ValueKind::stream_with_active_times) output_ += bytes_of(consumer.active_at);
       put_length(consumer.pending.size());
       for (const Stream::Pending& row : consumer.pending) output_ += raw_id(row.id);
+    }
+
+    if (kind_ < ValueKind::stream_with_released) return;
+    put_length(group.released.size());
+    for (const Stream::Released& row : group.released) output_ += raw_id(row.id);
+    if (kind_ == ValueKind::stream_with_policies) put_supervision(group);
+  }
+
+  void put_pending(const Stream::Pending& row) {
+    output_.append(raw_id(row.id)).append(bytes_of(row.delivered_at));
+    put_length(row.deliveries);
+  }
+
+  void put_supervision(const Stream::Group& group) {
+    put_string(group.supervision ? group.supervision->policy : "");
+    if (!group.supervision) return;
+    put_length(group.supervision->dead);
+    put_length(group.supervision->lost);
+    for (const Stream::Consumer& consumer : group.consumers) {
+      for (const Stream::Pending& row : consumer.pending) {
+        put_length(row.term);
+        put_length(row.order_key);
+      }
+    }
+    for (const Stream::Released& row : group.released) {
+      output_ += bytes_of(row.fate);
+      put_length(row.ready_at);
+      put_length(row.last_owner);
+      put_length(row.order_key);
+    }
+    put_length(group.supervision->parked.size());
+    for (const auto& [id, order_key] : group.supervision->parked) {
+      put_id(id);
+      put_length(order_key);
     }
   }
 

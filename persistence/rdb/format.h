@@ -33,6 +33,7 @@ enum class ValueKind : uint8_t {
   // Millrace's own, far from both ends of the range: Redis counts its types up and its file markers down.
   zset_with_actions = 200,
   bloom_filter = 201,
+  stream_with_policies = 202,
 };
 
 /// Redis 8.8's.
