@@ -1,4 +1,5 @@
 #include "broker/engine/engine.h"
+#include "broker/limits/demand.h"
 #include "delay/action.h"
 #include "delay/commands.h"
 #include "delay/corrector.h"
@@ -135,12 +136,25 @@ void qdelay(Call& call, Supplies& supplies, const Write<SortedSet>& set, View id
   call.reply.bulk(id);
 }
 
+void qdelay_demand(Demand& demand, Call& call, const Write<SortedSet>& set, View id, const Order& order) {
+  set.check_type();
+  check_targets(call, set.name(), order.attached);
+  demand.forbid_waiting();
+  if (order.options.condition == Options::Condition::if_existing) return;
+  const size_t command_size = Action::split(Action::encode({}, order.attached.command)).command.size();
+  if (id == "*") {
+    demand.add(IdSource::id_size + command_size);
+  } else if (!set->score_of(id)) {
+    demand.add_once(id, id.size() + command_size);
+  }
+}
+
 }  // namespace
 
 void check_action(Call& call, View set, Words command) { check_targets(call, set, Attached::of(call, command)); }
 
 void declare_delay_command(const Registry::Group& group, Supplies& supplies) {
-  group.add<qdelay>(
+  group.add<qdelay, qdelay_demand>(
       {"QDELAY",
        "key id|* [NX|XX] [IN ms] [AT unix-ms] [EVERY ms] [CRON expr] [TZ zone] [TIMES n] [UNTIL unix-ms] "
        "[MISSED ONCE|SKIP|ALL] [STAMP field] LPUSH|RPUSH|XADD|PUBLISH|SPUBLISH target arg [arg ...]",

@@ -21,6 +21,8 @@ class IdSource {
     Bytes text;
   };
 
+  static constexpr size_t id_size = 25;
+
   explicit IdSource(uint32_t mark) : mark_{mark} {}
 
   Id next(Millis now, uint64_t last_in_set) {

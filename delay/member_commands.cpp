@@ -3,6 +3,7 @@
 #include "broker/commands/draw.h"
 #include "broker/commands/scan.h"
 #include "broker/engine/engine.h"
+#include "broker/limits/demand.h"
 #include "delay/commands.h"
 #include "delay/results.h"
 
@@ -92,6 +93,14 @@ void zadd(Call& call, Reply& reply, const Write<SortedSet>& set, const Additions
 
 std::optional<double> zincrby(const Write<SortedSet>& set, const Increment& options) { return increment(set, options); }
 
+template <class Options>
+void additions_demand(Demand& demand, const Write<SortedSet>& set, const Options& options) {
+  if (options.only_existing) return;
+  for (const Entry& entry : options.entries) {
+    if (!set->score_of(entry.member)) demand.add_once(entry.member, entry.member.size());
+  }
+}
+
 size_t zrem(const Write<SortedSet>& set, Words members) {
   const size_t before = set->size();
   for (const View member : members) {
@@ -159,9 +168,11 @@ ScanPage zscan(const Read<SortedSet>& set, const Scan& scan) {
 
 void declare_member_commands(const Registry::Group& group) {
   using enum Flags;
-  group.add<zadd>({"ZADD", "key [NX|XX] [GT|LT] [CH] [INCR] score member [score member ...]",
-                   "Adds members to a sorted set, or changes their scores.", fast | grows, "zadd"});
-  group.add<zincrby>({"ZINCRBY", "key increment member", "Adds to a member's score.", fast | grows, increment_event});
+  group.add<zadd, additions_demand<Additions>>(
+      {"ZADD", "key [NX|XX] [GT|LT] [CH] [INCR] score member [score member ...]",
+       "Adds members to a sorted set, or changes their scores.", fast | grows, "zadd"});
+  group.add<zincrby, additions_demand<Increment>>(
+      {"ZINCRBY", "key increment member", "Adds to a member's score.", fast | grows, increment_event});
   group.add<zrem>({"ZREM", "key member [member ...]", "Removes members from a sorted set.", fast});
   group.add<zcard>({"ZCARD", "key", "Gives the number of members of a sorted set.", fast});
   group.add<zscore>({"ZSCORE", "key member", "Gives a member's score.", fast});

@@ -1,3 +1,4 @@
+#include "broker/limits/demand.h"
 #include "queues/commands.h"
 #include "queues/effects.h"
 
@@ -106,12 +107,23 @@ Ok lset(const Write<List>& list, View index, View element) {
   return {};
 }
 
+void lset_demand(Demand& demand, const Write<List>& list, View index, View element) {
+  // After a wait, the index would name another element.
+  demand.forbid_waiting();
+  const auto position = list.exists() ? position_of(list.get(), index) : std::nullopt;
+  if (position) demand.replace(list->elements.at(*position).size(), element.size());
+}
+
 int64_t linsert(const Write<List>& list, Side side, View pivot, View element) {
   if (!list.exists()) return 0;
   const auto found = Search{}.run(list.get(), pivot);
   if (found.empty()) return -1;
   list.emit(Insert{found.front() + (side == Side::after ? 1 : 0), element});
   return std::ssize(list.get());
+}
+
+void linsert_demand(Demand& demand, const Write<List>& list, Side /*side*/, View pivot, View element) {
+  if (!Search{}.run(list.get(), pivot).empty()) demand.add(element.size());
 }
 
 size_t lrem(const Write<List>& list, DirectedCount limit, View element) {
@@ -144,8 +156,8 @@ void declare_edit_commands(const Registry::Group& group) {
   group.add<lindex>({"LINDEX", "key index", "Gives the element at an index."});
   group.add<lrange>({"LRANGE", "key start stop", "Gives the elements between two indexes."});
   group.add<lpos>({"LPOS", "key element [RANK rank] [COUNT matches] [MAXLEN length]", "Finds where an element is."});
-  group.add<lset>({"LSET", "key index element", "Replaces the element at an index.", grows, "lset"});
-  group.add<linsert>(
+  group.add<lset, lset_demand>({"LSET", "key index element", "Replaces the element at an index.", grows, "lset"});
+  group.add<linsert, linsert_demand>(
       {"LINSERT", "key BEFORE|AFTER pivot element", "Inserts an element next to another.", grows, "linsert"});
   group.add<lrem>({"LREM", "key count element", "Removes the elements that equal one given.", none, "lrem"});
   group.add<ltrim>({"LTRIM", "key start stop", "Keeps only the elements between two indexes.", none, "ltrim"});

@@ -1,5 +1,6 @@
 #include "broker/keyspace/inspection.h"
 #include "broker/keyspace/neutral.h"
+#include "broker/keyspace/queueing.h"
 #include "queues/commands.h"
 #include "queues/effects.h"
 
@@ -14,6 +15,11 @@ View encoding(const Value& value) {
 }
 
 size_t memory(const Value& value) { return sizeof(List) + memory_of(content_of<List>(value).elements); }
+
+Backlog backlog(const Value& value) {
+  const Tree& elements = content_of<List>(value).elements;
+  return {elements.size(), elements.bytes()};
+}
 
 neutral::List describe(const List& list, neutral::Arena& /*arena*/) {
   neutral::List form;
@@ -30,6 +36,7 @@ void build(const neutral::List& form, const Write<List>& list) {
 
 void add_facets(Registry& registry) {
   registry.add_facet(type_of<List>, Inspection{encoding, memory});
+  registry.add_facet(type_of<List>, Queueing{.backlog = backlog});
   registry.add_facet(type_of<List>, neutral::conversion<List, neutral::List, describe, build>());
 }
 

@@ -1,3 +1,4 @@
+#include "broker/limits/demand.h"
 #include "queues/commands.h"
 #include "queues/effects.h"
 
@@ -13,6 +14,15 @@ size_t push(const Write<List>& list, Words elements) {
 template <End To>
 size_t push_if_exists(const Write<List>& list, Words elements) {
   return list.exists() ? push<To>(list, elements) : 0;
+}
+
+void push_demand(Demand& demand, const Write<List>& list, Words elements) {
+  list.check_type();
+  for (const View element : elements) demand.add(element.size());
+}
+
+void push_if_exists_demand(Demand& demand, const Write<List>& list, Words elements) {
+  if (list.exists()) push_demand(demand, list, elements);
 }
 
 // The elements go to the reply straight from their pages, and only then are they popped.
@@ -108,11 +118,11 @@ OrWait<Replied> brpoplpush(Reply& reply, const Write<List>& source, const Write<
 void declare_queue_commands(const Registry::Group& group) {
   using enum Flags;
   constexpr View elements = "key element [element ...]";
-  group.add<push<End::left>>({"LPUSH", elements, "Adds elements at the head of a list.", fast | grows});
-  group.add<push<End::right>>({"RPUSH", elements, "Adds elements at the tail of a list.", fast | grows});
-  group.add<push_if_exists<End::left>>(
+  group.add<push<End::left>, push_demand>({"LPUSH", elements, "Adds elements at the head of a list.", fast | grows});
+  group.add<push<End::right>, push_demand>({"RPUSH", elements, "Adds elements at the tail of a list.", fast | grows});
+  group.add<push_if_exists<End::left>, push_if_exists_demand>(
       {"LPUSHX", elements, "Adds elements at the head of a list that exists.", fast | grows});
-  group.add<push_if_exists<End::right>>(
+  group.add<push_if_exists<End::right>, push_if_exists_demand>(
       {"RPUSHX", elements, "Adds elements at the tail of a list that exists.", fast | grows});
   group.add<pop<End::left>>({"LPOP", "key [count]", "Takes elements from the head of a list.", fast});
   group.add<pop<End::right>>({"RPOP", "key [count]", "Takes elements from the tail of a list.", fast});

@@ -6,6 +6,7 @@
 #include "broker/builtin/builtins.h"
 #include "broker/hashes/hashes.h"
 #include "broker/keyspace/effects.h"
+#include "broker/limits/limits.h"
 #include "broker/sets/sets.h"
 #include "broker/strings/strings.h"
 #include "persistence/rdb/commands.h"
@@ -50,6 +51,7 @@ Broker::Broker(Settings settings, Environment environment)
                  {.time = [this] { return script_time_limit(settings_); }, .is_logged = settings_.appendonly}} {
   registry_.add_key_effects<DropKey, RenameKey, ClearDatabase, SetExpiry>();
   register_builtins(registry_);
+  limits::register_limits(registry_);
   strings::register_strings(registry_);
   bloom::register_bloom(registry_);
   hashes::register_hashes(registry_, engine_);

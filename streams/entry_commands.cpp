@@ -1,6 +1,7 @@
 #include <absl/container/fixed_array.h>
 
 #include "broker/engine/engine.h"
+#include "broker/limits/demand.h"
 #include "streams/commands.h"
 #include "streams/effects.h"
 #include "streams/entry_effects.h"
@@ -113,6 +114,13 @@ std::optional<Id> xadd(Engine& engine, const Write<Stream>& stream, const Additi
   return id;
 }
 
+void xadd_demand(Demand& demand, Engine& engine, const Write<Stream>& stream, const Addition& addition) {
+  if (!addition.make_stream && !stream.exists()) return;
+  if (addition.idempotent.given() && stream->idempotency.find(addition.idempotent.token())) return;
+  addition.wanted.choose(stream->history.last_id, engine);  // A bad id is no matter of room.
+  demand.add(addition.record_size - Id::packed_size);
+}
+
 size_t xtrim(Engine& engine, const Write<Stream>& stream, const Trimming& trimming) {
   return trimming.run(engine, stream);
 }
@@ -149,10 +157,10 @@ Ok xsetid(const Write<Stream>& stream, const HistoryChange& change) {
 
 void declare_entry_commands(const Registry::Group& group) {
   using enum Flags;
-  group.add<xadd>({"XADD",
-                   "key [NOMKSTREAM] [KEEPREF|DELREF|ACKED] [IDMP producer message|IDMPAUTO producer] "
-                   "[MAXLEN|MINID [=|~] threshold [LIMIT count]] *|id field value [field value ...]",
-                   "Adds an entry at the end of a stream.", fast | grows});
+  group.add<xadd, xadd_demand>({"XADD",
+                                "key [NOMKSTREAM] [KEEPREF|DELREF|ACKED] [IDMP producer message|IDMPAUTO producer] "
+                                "[MAXLEN|MINID [=|~] threshold [LIMIT count]] *|id field value [field value ...]",
+                                "Adds an entry at the end of a stream.", fast | grows});
   group.add<xtrim>({"XTRIM", "key MAXLEN|MINID [=|~] threshold [LIMIT count] [KEEPREF|DELREF|ACKED]",
                     "Removes a stream's oldest entries."});
   group.add<xdel>({"XDEL", "key id [id ...]", "Removes entries by id.", fast});

@@ -93,7 +93,9 @@ ScanPage scan(Call& call, const KeyScan& request) {
 size_t dbsize(Call& call) { return call.keyspace.size(call.db); }
 
 void clear(Keyspace& keyspace, int db) {
-  if (keyspace.size(db) > 0) WriteAny{keyspace, db, ""}.emit(ClearDatabase{});
+  for (const int cleared : {db, shadow_database(db)}) {
+    if (keyspace.size(cleared) > 0) WriteAny{keyspace, cleared, ""}.emit(ClearDatabase{});
+  }
 }
 
 Ok flushdb(Call& call, FlushMode /*mode*/) {
@@ -120,8 +122,8 @@ void declare_key_commands(const Registry::Group& group) {
   group.add<scan>(
       {"SCAN", "cursor [MATCH pattern] [COUNT count] [TYPE type]", "Goes through the keys, a few a call.", readonly});
   group.add<dbsize>({"DBSIZE", "", "Counts the keys of the selected database.", readonly | fast});
-  group.add<flushdb>({"FLUSHDB", "[ASYNC|SYNC]", "Removes every key of the selected database.", write});
-  group.add<flushall>({"FLUSHALL", "[ASYNC|SYNC]", "Removes every key of every database.", write});
+  group.add<flushdb>({"FLUSHDB", "[ASYNC|SYNC]", "Removes every key and limit of the selected database.", write});
+  group.add<flushall>({"FLUSHALL", "[ASYNC|SYNC]", "Removes every key and limit of every database.", write});
 }
 
 }  // namespace millrace::builtin

@@ -1,6 +1,9 @@
+#include <absl/cleanup/cleanup.h>
+
 #include "broker/builtin/commands.h"
 #include "broker/engine/engine.h"
 #include "broker/engine/transaction.h"
+#include "broker/limits/admission.h"
 
 namespace millrace::builtin {
 namespace {
@@ -11,7 +14,7 @@ Ok multi(Session& session) {
   return {};
 }
 
-void exec(Engine& engine, Session& session, Reply& reply) {
+void exec(Call& call, Engine& engine, Session& session, Reply& reply) {
   if (!session.transaction) refuse("ERR EXEC without MULTI");
   const auto transaction = std::move(session.transaction);
   const bool overtaken = session.watched && session.watched->any_changed();
@@ -22,6 +25,8 @@ void exec(Engine& engine, Session& session, Reply& reply) {
     return;
   }
 
+  engine.admission().begin_transaction(call, *transaction);
+  const absl::Cleanup finish = [&] { engine.admission().end_transaction(); };
   reply.array(transaction->queue.size());
   for (const auto& [command, request] : transaction->queue) {
     try {

@@ -17,8 +17,8 @@ template <class T>
 concept Supplied = std::is_lvalue_reference_v<T> && !std::is_const_v<std::remove_reference_t<T>>;
 
 template <class T>
-concept PartOfCall =
-    std::same_as<T, Reply&> || std::same_as<T, Session&> || std::same_as<T, Engine&> || std::same_as<T, Call&>;
+concept PartOfCall = std::same_as<T, Reply&> || std::same_as<T, Session&> || std::same_as<T, Engine&> ||
+                     std::same_as<T, Call&> || std::same_as<T, Demand&>;
 
 template <class T>
 using Held = std::conditional_t<Supplied<T>, T, std::remove_cvref_t<T>>;
@@ -43,6 +43,8 @@ Held<T> obtain(Arguments& arguments, size_t words_after) {
     return call.engine;
   } else if constexpr (std::same_as<T, Call&>) {
     return call;
+  } else if constexpr (std::same_as<T, Demand&>) {
+    return *call.demand;
   } else if constexpr (Supplied<T>) {
     return *static_cast<std::remove_reference_t<T>*>(call.command.service);
   } else {

@@ -9,6 +9,7 @@
 
 namespace millrace {
 
+class Demand;
 class Engine;
 class Keyspace;
 class Session;
@@ -69,7 +70,8 @@ struct Command {
   View group;
   int arity = 0;  // The number of words, the name included. Negative for that many or more.
   KeyRange keys;
-  void (*run)(Call&) = nullptr;  // Null for a command that is only a home for subcommands.
+  void (*run)(Call&) = nullptr;           // Null for a command that is only a home for subcommands.
+  void (*state_demand)(Call&) = nullptr;  // Null unless limits apply to it: see Demand.
   void* service = nullptr;
   const Command* parent = nullptr;
   std::vector<const Command*> subcommands;
@@ -105,6 +107,8 @@ struct Call {
   std::vector<KeyUse>* inspected = nullptr;
   /// Set if the handler has no reply yet.
   std::unique_ptr<Wait> wait = nullptr;
+  /// Set for a command's `state_demand`.
+  Demand* demand = nullptr;
 };
 
 }  // namespace millrace

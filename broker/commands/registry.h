@@ -20,13 +20,17 @@ class Registry : public Catalog {
    public:
     Group(Registry& registry, View name) : registry_{registry}, name_{name} {}
 
-    template <auto Handler, class Service = void>
+    /// `StateDemand` is for a command that adds to a queue: see Demand.
+    template <auto Handler, auto StateDemand = nullptr, class Service = void>
     void add(Declaration declaration, Service* service = nullptr) const {
       using Bound = binding::Bound<Handler>;
       static_assert(Bound::template is_served_by<Service>, "The handler takes a service that was not given");
       if (Bound::blocks) declaration.flags = declaration.flags | Flags::blocking;
-      registry_.add({.declaration = declaration, .group = name_, .run = &Bound::run, .service = service},
-                    Bound::shapes);
+      Command command{.declaration = declaration, .group = name_, .run = &Bound::run, .service = service};
+      if constexpr (!std::is_null_pointer_v<decltype(StateDemand)>) {
+        command.state_demand = &binding::Bound<StateDemand>::run;
+      }
+      registry_.add(std::move(command), Bound::shapes);
     }
 
     /// Declares a command that is only a home for the subcommands declared after it. It gets a HELP of its own.

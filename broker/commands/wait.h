@@ -31,8 +31,15 @@ struct Wait {
     }
   }
 
+  /// A producer's wait. It is run again after any effect on the key, whatever that holds, and times out with QFULL.
+  static Wait for_room_in(View key, Timeout limit) {
+    Wait wait{limit};
+    wait.keys.push_back(key);
+    return wait;
+  }
+
   std::vector<View> keys;
-  const Type* type = nullptr;
+  const Type* type = nullptr;  // Null for a producer.
   Timeout timeout;
 
   /// Transactions and scripts cannot wait, and get a null at once: a null array unless this is set.
@@ -49,6 +56,8 @@ struct Wait {
   std::vector<std::pair<View, Bytes>> pinned;
 
  private:
+  explicit Wait(Timeout limit) : timeout{limit} {}
+
   template <template <class> class Key, class T>
   void add(const Key<T>& key) {
     keys.push_back(key.name());

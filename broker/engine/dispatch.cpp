@@ -7,6 +7,7 @@
 
 #include "broker/engine/engine.h"
 #include "broker/engine/transaction.h"
+#include "broker/limits/admission.h"
 
 namespace millrace {
 namespace {
@@ -110,7 +111,8 @@ void Engine::run(Call& call) {
   const Instant start = timed ? clock_.monotonic() : Instant{};
   keyspace_.events().begin_command(call.command.declaration.event);
   try {
-    call.command.run(call);
+    const bool may_be_limited = call.command.state_demand && keyspace_.size(shadow_database(call.db)) > 0;
+    if (!may_be_limited || admission_->admit(call)) call.command.run(call);
   } catch (const CommandError&) {
     ++stats.failed;
     throw;

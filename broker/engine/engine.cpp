@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "broker/engine/waiters.h"
+#include "broker/limits/admission.h"
 
 namespace millrace {
 namespace {
@@ -36,7 +37,8 @@ Engine::Engine(const Registry& registry, const Clock& clock, Random& random, Eng
       clock_{clock},
       random_{random},
       options_{std::move(options)},
-      waiters_{std::make_unique<Waiters>(*this)} {}
+      waiters_{std::make_unique<Waiters>(*this)},
+      admission_{std::make_unique<limits::Admission>(*this)} {}
 
 // The transports own the sessions, which may outlast the keyspace that they watch.
 Engine::~Engine() {
@@ -105,6 +107,8 @@ size_t Engine::blocked_sessions() const { return waiters_->size() + held_.size()
 
 BlockingStats Engine::blocking_stats() const { return waiters_->stats(); }
 
+size_t Engine::parked_producers(int db, View key) const { return waiters_->producers(db, key); }
+
 void Engine::unblock(Session& session, View error) { waiters_->interrupt(session, error); }
 
 void Engine::forget(Session& session) {
@@ -124,6 +128,7 @@ void Engine::finish_batch() {
   if (pause_ && pause_->until <= clock_.monotonic()) unpause();
   if (serving_ && !pause_) ring_alarms();
   waiters_->expire();
+  waiters_->serve_ready();
   resume_sessions();
   if (!overlapping_ || !journal_->is_committing()) commit_and_release();
   journal_->maintain();
@@ -241,6 +246,7 @@ void Engine::end(Session& session) {
 }
 
 std::optional<Instant> Engine::next_deadline() const {
+  if (waiters_->has_ready()) return Instant::min();
   if (!resumable_.empty() || (overlapping_ ? !journal_->is_committing() : !sending_.empty()) || Node::has_garbage())
     return Instant::min();
   std::optional<Instant> deadline = waiters_->next_deadline();

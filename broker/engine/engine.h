@@ -14,6 +14,9 @@
 namespace millrace {
 
 class Waiters;
+namespace limits {
+class Admission;
+}
 
 struct EngineOptions {
   Bytes password;  // Empty for none.
@@ -28,11 +31,14 @@ struct EngineStats {
   uint64_t rejected_connections = 0;
   uint64_t bytes_in = 0;
   uint64_t bytes_out = 0;
+  uint64_t queue_refusals = 0;
+  uint64_t queue_overshoot = 0;
 };
 
 struct BlockingStats {
   size_t keys = 0;
   size_t keys_that_wake_if_gone = 0;
+  size_t producers = 0;
 };
 
 struct Pause {
@@ -77,12 +83,15 @@ class Engine {
   const EngineOptions& options() const { return options_; }
   void set_options(EngineOptions options) { options_ = std::move(options); }
   EngineStats& stats() { return stats_; }
+  limits::Admission& admission() { return *admission_; }
 
   /// By id, and so by age.
   const std::map<uint64_t, Session*>& sessions() const { return sessions_; }
   /// Those that wait for a key, or for the end of a pause.
   size_t blocked_sessions() const;
   BlockingStats blocking_stats() const;
+  /// Those that wait for room in a full queue.
+  size_t parked_producers(int db, View key) const;
   /// Ends a blocked session's wait with `error`, or as a timeout would if that is empty.
   void unblock(Session& session, View error);
   /// Has the features drop what they hold for a session, such as its subscriptions: at its end, and for RESET.
@@ -148,6 +157,7 @@ class Engine {
   ClockWatch clock_watch_{clock_, keyspace_};
   Journal* journal_ = nullptr;
   std::unique_ptr<Waiters> waiters_;
+  std::unique_ptr<limits::Admission> admission_;
   Session internal_{*this};
   Session* running_ = nullptr;
   uint64_t effects_before_command_ = 0;

@@ -2,6 +2,7 @@
 
 #include "broker/engine/engine.h"
 #include "broker/engine/transaction.h"
+#include "broker/engine/waiters.h"
 
 namespace millrace {
 namespace {
@@ -21,6 +22,7 @@ void Engine::pause(Pause wanted) {
 }
 
 void Engine::unpause() {
+  waiters_->wake_producers();
   pause_.reset();
   for (Session* session : std::exchange(held_, {})) {
     session->held_ = false;

@@ -1,9 +1,11 @@
 #include "broker/engine/waiters.h"
 
 #include <algorithm>
+#include <climits>
 #include <set>
 
 #include "broker/engine/stored_request.h"
+#include "broker/limits/admission.h"
 
 namespace millrace {
 namespace {
@@ -30,7 +32,9 @@ struct Waiters::Lane {
   bool wake_if_gone;
   mutable std::list<Session*> sessions;
 
-  auto identity() const { return std::tie(type->id, name, compete, wake_if_gone); }
+  bool has_producers() const { return type == nullptr; }
+  // Producers sort last, so that they find the room that consumers have made.
+  auto identity() const { return std::tuple{type ? int{type->id} : INT_MAX, View{name}, compete, wake_if_gone}; }
   bool operator<(const Lane& other) const { return identity() < other.identity(); }
 };
 
@@ -38,14 +42,26 @@ struct Waiters::Queue final : Watcher {
   Queue(Waiters& owner, int database, View name) : waiters{owner}, db{database}, key{name} {}
 
   void on_change() override {
+    changed = true;
+    make_ready();
+  }
+  void on_bookkeeping() override { wake_producers(); }
+
+  void make_ready() {
     if (!std::exchange(ready, true)) waiters.ready_.push_back(this);
   }
-  void on_bookkeeping() override {}
+  void wake_producers() {
+    if (producers() > 0) make_ready();
+  }
+  size_t producers() const {
+    return !lanes.empty() && lanes.rbegin()->has_producers() ? lanes.rbegin()->sessions.size() : 0;
+  }
 
   Waiters& waiters;
   int db;
   Bytes key;
   std::set<Lane> lanes;
+  bool changed = false;       // If it is ready without this, only its producers are run.
   bool ready = false;         // The queue must stay, even if empty.
   bool being_served = false;  // So must its lanes.
 };
@@ -70,8 +86,18 @@ BlockingStats Waiters::stats() const {
   BlockingStats stats{.keys = queues_.size()};
   for (const auto& [key, queue] : queues_) {
     stats.keys_that_wake_if_gone += std::ranges::any_of(queue->lanes, &Lane::wake_if_gone) ? 1 : 0;
+    stats.producers += queue->producers();
   }
   return stats;
+}
+
+size_t Waiters::producers(int db, View key) const {
+  const auto found = queues_.find(std::pair{db, key});
+  return found == queues_.end() ? 0 : found->second->producers();
+}
+
+void Waiters::wake_producers() {
+  for (const auto& [key, queue] : queues_) queue->wake_producers();
 }
 
 Waiters::Queue& Waiters::queue_for(int db, View key) {
@@ -103,7 +129,10 @@ void Waiters::park(Session& session, Words words, const Wait& wait) {
 void Waiters::cancel(Session& session) {
   const Waiter& waiter = *std::exchange(session.waiter_, nullptr);
   for (const auto& [queue, lane, entry] : waiter.places) {
+    const bool was_first_producer = lane->has_producers() && entry == lane->sessions.begin();
     lane->sessions.erase(entry);
+    // The next may need less room.
+    if (was_first_producer && !queue->being_served) queue->wake_producers();
     if (lane->sessions.empty() && !queue->being_served) queue->lanes.erase(lane);
     prune(*queue);
   }
@@ -117,6 +146,10 @@ void Waiters::resume(Session& session) {
 }
 
 void Waiters::interrupt(Session& session, View error) {
+  Bytes full;
+  if (const auto& place = session.waiter_->places.front(); error.empty() && place.lane->has_producers()) {
+    error = full = engine_.admission().time_out(place.queue->db, place.queue->key);
+  }
   Reply& reply = engine_.reply_for(session);
   error.empty() ? reply.null_array() : engine_.send_error(reply, error);
   session.last_command->stats.failed += !error.empty();
@@ -135,7 +168,10 @@ void Waiters::serve_queues() {
     Queue& queue = *ready_[i];
     queue.ready = false;
     queue.being_served = true;
-    for (const Lane& lane : queue.lanes) serve_lane(queue, lane);
+    const bool changed = std::exchange(queue.changed, false);
+    for (const Lane& lane : queue.lanes) {
+      if (lane.has_producers() ? engine_.serving_ && !engine_.pause_ : changed) serve_lane(queue, lane);
+    }
     std::erase_if(queue.lanes, [](const Lane& lane) { return lane.sessions.empty(); });
     queue.being_served = false;
     prune(queue);
@@ -147,7 +183,8 @@ void Waiters::serve_lane(const Queue& queue, const Lane& lane) {
   const KeyName key{queue.db, queue.key};
   for (auto next = lane.sessions.begin(); next != lane.sessions.end();) {
     const Value* value = engine_.keyspace().find(key);
-    if (!lane.wake_if_gone && (value == nullptr || &value->type() != lane.type)) return;
+    const bool is_gone = value == nullptr || &value->type() != lane.type;
+    if (is_gone && !lane.wake_if_gone && !lane.has_producers()) return;
 
     Session& session = **next++;
     // Its end may be waiting unread behind the request that brought the job.

@@ -17,12 +17,16 @@ class Waiters {
 
   size_t size() const { return waiters_.size(); }
   BlockingStats stats() const;
+  size_t producers(int db, View key) const;
 
   void park(Session& session, Words words, const Wait& wait);
   /// Runs again the commands that wait on keys that have changed.
   void serve_ready() {
     if (!ready_.empty()) serve_queues();
   }
+  bool has_ready() const { return !ready_.empty(); }
+  /// Makes ready every key that has parked producers.
+  void wake_producers();
   /// Times out those whose deadline has passed.
   void expire();
   std::optional<Instant> next_deadline() const;

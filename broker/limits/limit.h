@@ -4,6 +4,9 @@
 
 namespace millrace::limits {
 
+/// How much of a client's word an error repeats.
+constexpr size_t max_quoted = 128;
+
 /// What QLIMIT sets on the name of a key.
 struct Limit {
   size_t max_depth = SIZE_MAX;
@@ -23,6 +26,9 @@ struct StoredLimit {
   static constexpr EventClass event_class = EventClass::generic;
 
   Limit limit;
+  // These count writes, and are volatile.
+  mutable size_t refusals = 0;
+  mutable size_t overshoot = 0;
 
   static bool vanishes() { return false; }
   void save(Writer& writer) const { writer(limit); }
@@ -30,11 +36,16 @@ struct StoredLimit {
 };
 
 /// Null if the name has none.
-inline const Limit* limit_of(const Keyspace& keyspace, int db, View key) {
+inline const StoredLimit* stored_limit_of(const Keyspace& keyspace, int db, View key) {
   if (keyspace.size(shadow_database(db)) == 0) [[likely]]
     return nullptr;
   const Value* stored = keyspace.find({shadow_database(db), key});
-  return stored ? &content_of<StoredLimit>(*stored).limit : nullptr;
+  return stored ? &content_of<StoredLimit>(*stored) : nullptr;
+}
+
+inline const Limit* limit_of(const Keyspace& keyspace, int db, View key) {
+  const StoredLimit* stored = stored_limit_of(keyspace, db, key);
+  return stored ? &stored->limit : nullptr;
 }
 
 }  // namespace millrace::limits

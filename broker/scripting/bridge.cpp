@@ -1,5 +1,7 @@
 #include "broker/scripting/bridge.h"
 
+#include "broker/limits/admission.h"
+
 namespace millrace::scripting {
 
 void Bridge::begin(int db, bool read_only, size_t max_written) {
@@ -8,6 +10,7 @@ void Bridge::begin(int db, bool read_only, size_t max_written) {
   read_only_ = read_only;
   has_written_ = false;
   writable_ = max_written;
+  engine_.admission().begin_script();
 }
 
 Words Bridge::read_words(lua_State* lua) {

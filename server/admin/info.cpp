@@ -177,6 +177,16 @@ void describe_errors(Broker& broker, Report& report) {
   }
 }
 
+void describe_queues(Broker& broker, Report& report) {
+  Engine& engine = broker.engine();
+  size_t limits = 0;
+  for (int db = 0; db < database_count; ++db) limits += engine.keyspace().size(shadow_database(db));
+  report.add("queue_limits", limits);
+  report.add("parked_producers", engine.blocking_stats().producers);
+  report.add("total_queue_refusals", engine.stats().queue_refusals);
+  report.add("total_queue_overshoot", engine.stats().queue_overshoot);
+}
+
 void describe_cluster(Broker& /*broker*/, Report& report) { report.add_flag("cluster_enabled", false); }
 
 void describe_keyspace(Broker& broker, Report& report) {
@@ -201,7 +211,7 @@ constexpr std::array sections{
     Section{"Stats", describe_stats},       Section{"Replication", describe_replication},
     Section{"CPU", describe_cpu},           Section{"Commandstats", describe_commands, false},
     Section{"Errorstats", describe_errors}, Section{"Cluster", describe_cluster},
-    Section{"Keyspace", describe_keyspace},
+    Section{"Queues", describe_queues},     Section{"Keyspace", describe_keyspace},
 };
 
 Report info(Broker& broker, std::optional<Words> names) {
@@ -224,7 +234,7 @@ Report info(Broker& broker, std::optional<Words> names) {
 void declare_info(const Registry::Group& group, Broker& broker) {
   group.add<info>({"INFO", "[section [section ...]]",
                    "Reports on the server. The sections are server, clients, memory, persistence, stats, replication, "
-                   "cpu, commandstats, errorstats, cluster and keyspace."},
+                   "cpu, commandstats, errorstats, cluster, queues and keyspace."},
                   &broker);
 }
 

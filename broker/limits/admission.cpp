@@ -1,0 +1,185 @@
+#include "broker/limits/admission.h"
+
+#include <fmt/format.h>
+
+#include "broker/limits/demand.h"
+#include "broker/limits/setting.h"
+
+namespace millrace::limits {
+namespace {
+
+enum class Verdict : uint8_t { fits, behind_others, full, too_large };
+
+Bytes error_for(Verdict verdict, View key) {
+  key = key.substr(0, max_quoted);
+  if (verdict == Verdict::too_large) return fmt::format("QFULL the write is larger than the limit of '{}'", key);
+  return fmt::format("QFULL the queue '{}' is full", key);
+}
+
+Backlog backlog_of(Engine& engine, int db, View key) {
+  const Value* value = engine.keyspace().open({db, key}, Intent::write);
+  const Queueing* queueing = value ? engine.registry().facet<Queueing>(value->type()) : nullptr;
+  return queueing ? queueing->backlog(*value) : Backlog{};
+}
+
+Verdict judge(const Limit& limit, Backlog held, Backlog added, bool others_wait) {
+  if (added.depth > limit.max_depth || added.bytes > limit.max_bytes) return Verdict::too_large;
+  if (added.depth > 0 && held.depth > limit.max_depth - added.depth) return Verdict::full;
+  if (held.bytes > limit.max_bytes - added.bytes) return Verdict::full;
+  return others_wait ? Verdict::behind_others : Verdict::fits;
+}
+
+/// Follows a transaction without running it. Of what its commands take out, it sees only whole keys go.
+class Forecast {
+ public:
+  explicit Forecast(Call& exec) : exec_{exec}, db_{exec.db} {}
+
+  int db() const { return db_; }
+
+  /// The verdict on this request and the earlier ones on its key.
+  Verdict follow(const Command& command, Words words) {
+    Call call{exec_.engine, exec_.keyspace, exec_.session, exec_.reply, command, words, db_, Origin::transaction};
+    try {
+      if (command.state_demand) return add(call);
+      follow_other(call);
+    } catch (const CommandError&) {  // NOLINT(bugprone-empty-catch): it will fail in its turn, and change nothing.
+    }
+    return Verdict::fits;
+  }
+
+ private:
+  struct Queue {
+    std::optional<Limit> limit;
+    bool deleted = false;
+    Demand demand;
+  };
+
+  Queue& queue_named(View key) {
+    const auto [entry, is_new] = queues_.try_emplace({db_, key});
+    Queue& queue = entry->second;
+    if (is_new && flushed_[db_]) {
+      queue.deleted = true;
+    } else if (const Limit* limit = is_new ? limit_of(exec_.keyspace, db_, key) : nullptr) {
+      queue.limit = *limit;
+    }
+    return queue;
+  }
+
+  Verdict add(Call& call) {
+    const View key = call.words[1];
+    Queue& queue = queue_named(key);
+    const Backlog before = queue.demand.total();
+    call.demand = &queue.demand;
+    call.command.state_demand(call);
+    const Backlog added = queue.demand.total();
+    if (!queue.limit || (added.depth == before.depth && added.bytes == before.bytes)) return Verdict::fits;
+    return judge(*queue.limit, queue.deleted ? Backlog{} : backlog_of(call.engine, db_, key), added,
+                 !flushed_[db_] && call.engine.parked_producers(db_, key) > 0);
+  }
+
+  void follow_other(Call& call) {
+    const View id = call.command.id;
+    Arguments arguments{call, call.words.subspan(1)};
+    if (id == "select") {
+      db_ = static_cast<int>(arguments.take_integer(0, database_count - 1, "ERR"));
+    } else if (id == "qlimit") {
+      Queue& queue = queue_named(arguments.take());
+      queue.limit = arguments.take<Setting>().limit;
+    } else if (id == "del" || id == "unlink") {
+      for (const View key : arguments.take<Words>()) {
+        Queue& queue = queue_named(key);
+        queue = {.limit = queue.limit, .deleted = true};
+      }
+    } else if (id == "flushdb" || id == "flushall") {
+      call.engine.inspect(db_, call.words);
+      const auto is_cleared = [&](int db) { return db == db_ || id == "flushall"; };
+      for (int db = 0; db < database_count; ++db) flushed_[db] |= is_cleared(db);
+      std::erase_if(queues_, [&](const auto& entry) { return is_cleared(entry.first.first); });
+    }
+  }
+
+  Call& exec_;
+  int db_;
+  std::array<bool, database_count> flushed_{};
+  std::map<std::pair<int, View>, Queue> queues_;
+};
+
+bool may_meet_limit(const Call& exec, const Transaction& transaction) {
+  int db = exec.db;
+  bool any_limit = false;
+  for (const auto& [command, request] : transaction.queue) {
+    if (command->state_demand) {
+      if (any_limit || limit_of(exec.keyspace, db, request.words()[1])) return true;
+    } else if (const View id = command->id; id == "qlimit") {
+      any_limit = true;
+    } else if (id == "select") {
+      const int64_t selected = parse_integer(request.words()[1]).value_or(-1);
+      if (selected >= 0 && selected < database_count) db = static_cast<int>(selected);
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool Admission::admit(Call& call) {
+  const View key = call.words[1];
+  const StoredLimit* stored = stored_limit_of(call.keyspace, call.db, key);
+  if (stored == nullptr) return true;
+  Demand demand;
+  Call survey{engine_, call.keyspace, call.session, call.reply, call.command, call.words, call.db, call.origin};
+  survey.demand = &demand;
+  call.command.state_demand(survey);
+  if (demand.empty()) return true;
+
+  const Limit& limit = stored->limit;
+  const bool under_way = is_under_way(call.origin);
+  // A blocked session that runs is at the head of the line.
+  const bool joins_line = !under_way && call.origin != Origin::broker && !call.session.is_blocked();
+  const Verdict verdict = judge(limit, backlog_of(engine_, call.db, key), demand.total(),
+                                joins_line && engine_.parked_producers(call.db, key) > 0);
+  if (verdict == Verdict::fits) return true;
+
+  if (under_way && (call.origin == Origin::transaction || !limit.strict)) {
+    ++stored->overshoot;
+    ++engine_.stats().queue_overshoot;
+    return true;
+  }
+  if (call.origin == Origin::client && limit.wait > 0 && demand.may_wait() && verdict != Verdict::too_large) {
+    call.wait = std::make_unique<Wait>(Wait::for_room_in(key, {std::chrono::milliseconds{limit.wait}}));
+    return false;
+  }
+  if (call.origin != Origin::broker) count_refusal(call.db, key);
+  refuse(error_for(verdict, key));
+}
+
+bool Admission::is_under_way(Origin origin) const {
+  if (origin == Origin::script) return in_transaction_ || writes() != writes_before_script_;
+  return origin == Origin::transaction;
+}
+
+Bytes Admission::time_out(int db, View key) {
+  count_refusal(db, key);
+  return error_for(Verdict::full, key);
+}
+
+void Admission::count_refusal(int db, View key) {
+  if (const StoredLimit* stored = stored_limit_of(engine_.keyspace(), db, key)) ++stored->refusals;
+  ++engine_.stats().queue_refusals;
+}
+
+void Admission::begin_transaction(Call& call, const Transaction& transaction) {
+  if (may_meet_limit(call, transaction)) {
+    Forecast forecast{call};
+    for (const auto& [command, request] : transaction.queue) {
+      const Verdict verdict = forecast.follow(*command, request.words());
+      if (verdict == Verdict::fits) continue;
+      const View key = request.words()[1];
+      count_refusal(forecast.db(), key);
+      refuse("EXECABORT Transaction discarded because of: " + error_for(verdict, key));
+    }
+  }
+  in_transaction_ = true;
+}
+
+}  // namespace millrace::limits
