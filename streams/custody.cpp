@@ -26,8 +26,8 @@ size_t Custody::allowance(bool leasing) {
   if (supervision_ == nullptr) return SIZE_MAX;
   const Policy& policy = supervision_->policy;
   const size_t leased = group_->pending().size() - group_->pending().count_of(nobody);
-  if (leased >= policy.max_pending) return 0;
-  const size_t room = leasing ? policy.max_pending - leased : SIZE_MAX;
+  const bool is_paused = policy.max_pending == 0;
+  const size_t room = leasing || is_paused ? policy.max_pending - std::min(policy.max_pending, leased) : SIZE_MAX;
   if (policy.rate.count == 0) return room;
   return std::min(room, supervision_->tokens.refill(policy.rate, round_down_to_millis(monotonic_)));
 }
