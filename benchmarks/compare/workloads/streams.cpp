@@ -12,60 +12,122 @@ struct Stream {
   std::string key;
   Ledger ledger;
   int depth;
-  int per_read;  ///< Entries in each XREADGROUP and each XACK.
+  int per_read = 1;      ///< Entries in each XREADGROUP and each XACK.
+  bool retries = false;  ///< If so, DELACKED stands in for MAXLEN, which would trim the backlog.
+
+  Command addition() const {
+    if (retries) return {"XADD", key, "*", field, ledger.blank()};
+    return {"XADD", key, "MAXLEN", "~", "100000", "*", field, ledger.blank()};
+  }
 };
 
-// A connection reads only as many entries as it has added, so every read must come back full.
+// A connection reads only as many entries as it has added or given back, so every read must come back full.
 Task add_read_ack(Run& run, Connection& connection, Stream& stream, std::string consumer) {
   const int reads_per_batch = stream.depth / stream.per_read;
   const auto count = std::to_string(stream.per_read);
-  Batch adds({"XADD", stream.key, "MAXLEN", "~", "100000", "*", field, stream.ledger.blank()}, stream.depth);
+  const Command addition = stream.addition();
+  Batch adds(addition, stream.depth);
   const Batch reads({"XREADGROUP", "GROUP", group, consumer, "COUNT", count, "STREAMS", stream.key, ">"},
                     reads_per_batch);
   const auto ack_prefix = encode_prefix({"XACK", stream.key, group}, 3 + stream.per_read);
-  std::string acks;
+  const auto nack_prefix = encode_prefix({"XNACK", stream.key, group, "SILENT", "IDS", count}, 6 + stream.per_read);
+  std::string answers;
 
   while (run.has_time()) {
-    for (int i = 0; i < stream.depth; ++i) stream.ledger.issue(adds.word(i, 7));
+    for (int i = 0; i < stream.depth; ++i) stream.ledger.issue(adds.word(i, addition.size() - 1));
     auto sent = connection.send(adds);
     for (int i = 0; i < stream.depth; ++i) (co_await connection.reply()).bulk();
     run.record_round_trip(sent);
 
-    acks.clear();
-    sent = connection.send(reads);
-    for (int i = 0; i < reads_per_batch; ++i) {
-      Reply& reply = co_await connection.reply();
-      reply.expect_array(1).expect_array(2).expect_bulk(stream.key).expect_array(stream.per_read);
-      acks += ack_prefix;
-      for (int entry = 0; entry < stream.per_read; ++entry) {
-        append_word(acks, reply.expect_array(2).bulk());
-        stream.ledger.redeem(reply.expect_array(2).expect_bulk(field).bulk());
+    for (int retries_left = stream.retries ? 1 : 0; retries_left >= 0; --retries_left) {
+      answers.clear();
+      sent = connection.send(reads);
+      for (int i = 0; i < reads_per_batch; ++i) {
+        Reply& reply = co_await connection.reply();
+        reply.expect_array(1).expect_array(2).expect_bulk(stream.key).expect_array(stream.per_read);
+        answers += retries_left > 0 ? nack_prefix : ack_prefix;
+        for (int entry = 0; entry < stream.per_read; ++entry) {
+          append_word(answers, reply.expect_array(2).bulk());
+          const auto message = reply.expect_array(2).expect_bulk(field).bulk();
+          if (retries_left == 0) stream.ledger.redeem(message);
+        }
       }
-    }
-    run.record_round_trip(sent);
+      run.record_round_trip(sent);
 
-    sent = connection.send(acks);
-    for (int i = 0; i < reads_per_batch; ++i) (co_await connection.reply()).expect_integer(stream.per_read);
-    run.record_round_trip(sent);
+      sent = connection.send(answers);
+      for (int i = 0; i < reads_per_batch; ++i) (co_await connection.reply()).expect_integer(stream.per_read);
+      run.record_round_trip(sent);
+    }
     run.count(stream.depth);
   }
 }
 
-void play(Run& run, Shape shape, int per_read) {
-  Stream stream{run.name("stream"), Ledger(shape.size), shape.depth, per_read};
+Stream create(Run& run, Shape shape) {
+  Stream stream{run.name("stream"), Ledger(shape.size), shape.depth};
   run.call({"XGROUP", "CREATE", stream.key, group, "$", "MKSTREAM"}).status();
+  return stream;
+}
+
+void set_policy(Run& run, const Stream& stream, std::string_view lease) {
+  run.call({"QPOLICY", stream.key, group, "LEASE", lease, "BACKOFF", "86400000", "86400000", "MAXDELIVERIES", "8",
+            "DEAD", run.name("dead")})
+      .status();
+}
+
+void add_pending(Run& run, const Stream& stream, int total) {
+  const auto count = std::to_string(chunk);
+  const auto half = std::to_string(chunk / 2);
+  const Batch adds(stream.addition(), chunk);
+  for (int added = 0; added < total; added += chunk) {
+    std::string nack = encode_prefix({"XNACK", stream.key, group, "FAIL", "IDS", half}, 6 + chunk / 2);
+    run.control().send(adds);
+    for (int i = 0; i < chunk; ++i) {
+      const auto id = run.control().wait_for_reply().bulk();
+      if (i % 2 == 0) append_word(nack, id);
+    }
+    run.call({"XREADGROUP", "GROUP", group, "slow", "COUNT", count, "STREAMS", stream.key, ">"}).expect_array(1);
+    run.control().send(nack);
+    run.control().wait_for_reply().expect_integer(chunk / 2);
+  }
+}
+
+void play(Run& run, Shape shape, Stream& stream) {
   for (int i = 0; i < shape.connections; ++i) {
     run.spawn(add_read_ack(run, run.connect(), stream, "worker-" + std::to_string(i)));
   }
   run.measure();
-  run.call({"XPENDING", stream.key, group, "-", "+", "1"}).expect_array(0);
+  run.call({"XPENDING", stream.key, group}).expect_array(4).expect_integer(shape.backlog);
   run.call({"XREADGROUP", "GROUP", group, "check", "COUNT", "1", "STREAMS", stream.key, ">"}).expect_null_array();
   stream.ledger.expect_settled();
 }
 
 }  // namespace
 
-void stream_group(Run& run, Shape shape) { play(run, shape, 1); }
-void stream_group_batched(Run& run, Shape shape) { play(run, shape, shape.depth); }
+void stream_group(Run& run, Shape shape) {
+  Stream stream = create(run, shape);
+  play(run, shape, stream);
+}
+
+void stream_group_batched(Run& run, Shape shape) {
+  Stream stream = create(run, shape);
+  stream.per_read = shape.depth;
+  play(run, shape, stream);
+}
+
+void stream_policy(Run& run, Shape shape) {
+  Stream stream = create(run, shape);
+  set_policy(run, stream, "2000");  // Short enough for its timer to run during the measurement.
+  play(run, shape, stream);
+}
+
+void stream_retries(Run& run, Shape shape) {
+  Stream stream = create(run, shape);
+  stream.retries = true;
+  set_policy(run, stream, "86400000");
+  run.call({"QLIMIT", stream.key, "DELACKED"}).status();
+  add_pending(run, stream, shape.backlog);
+  play(run, shape, stream);
+  run.call({"QLIMIT", stream.key, "OFF"}).status();
+}
 
 }  // namespace millrace::bench
