@@ -46,6 +46,14 @@ void delayed_tasks(int port) {
     require(elapsed >= expected.delay, "the task arrived early");
   }
 
+  // A recurring task stays in the set between its ticks. A calendar rule would be: CRON "0 9 * * 1-5" TZ Europe/Paris.
+  scheduler.call({"QDELAY", later, "poll", "EVERY", "50", "TIMES", "3", "RPUSH", ready, "poll the bank"});
+  for (int tick = 1; tick <= 3; ++tick) {
+    const Reply popped = worker.call({"BLPOP", ready, "5"});
+    require(!popped.elements.empty(), "a tick never arrived");
+    fmt::print("tick {}: the worker gets \"{}\"\n", tick, popped[1].text);
+  }
+
   require(scheduler.call({"EXISTS", later, ready}).integer == 0, "a task was left behind");
   fmt::print("Every task but the cancelled one ran, in due order.\n");
 }

@@ -1,10 +1,12 @@
-// A worker fleet on a stream. A consumer group gives each job to one worker, and the job stays pending until that
-// worker acknowledges it. One worker dies with jobs in hand, and the others take them over.
+// A worker fleet on a stream. The workers only read and acknowledge; the group's policy does the rest. One worker dies
+// with a job in hand, and its lease runs out. One job can never succeed, and ends as a dead letter. The queue has a
+// limit, so the producer waits for the workers instead of piling jobs up.
 
-#include <atomic>
 #include <chrono>
 #include <future>
+#include <optional>
 #include <set>
+#include <stop_token>
 #include <thread>
 
 #include "examples/client.h"
@@ -16,93 +18,82 @@ using namespace std::chrono_literals;
 using Jobs = std::multiset<std::string>;
 
 constexpr std::string_view group = "workers";
-constexpr std::string_view abandoned_after_ms = "500";
-constexpr int jobs_per_producer = 9;
+constexpr std::string_view poison = "resize-corrupt-file";
+constexpr int good_jobs = 18;
 
 struct Fleet {
   int port;
-  std::string stream;
-  std::atomic<int> unfinished;
+  std::string stream = unique_name("jobs");
+  std::string dead = unique_name("dead");
 };
 
-Jobs produce(const Fleet& fleet, const std::string& kind) {
-  Client client(fleet.port);
-  Jobs sent;
-  for (int number = 1; number <= jobs_per_producer; ++number) {
-    const auto job = fmt::format("{}-{}", kind, number);
-    fmt::print("added {} as {}\n", job, client.call({"XADD", fleet.stream, "*", "job", job}).text);
-    sent.insert(job);
-  }
-  return sent;
-}
-
-/// Returns entries that no worker has seen, each as [id, [field, value]]. It waits a moment if there are none.
-std::vector<Reply> read_new(Client& client, const Fleet& fleet, const std::string& worker) {
+/// Returns one entry as [id, [field, value]], be it new or a retry. It waits a moment if there is none.
+std::optional<Reply> take(Client& client, const Fleet& fleet, const std::string& worker) {
   const Reply streams =
-      client.call({"XREADGROUP", "GROUP", group, worker, "COUNT", "2", "BLOCK", "100", "STREAMS", fleet.stream, ">"});
-  return streams.elements.empty() ? streams.elements : streams[0][1].elements;
+      client.call({"XREADGROUP", "GROUP", group, worker, "COUNT", "1", "BLOCK", "100", "STREAMS", fleet.stream, ">"});
+  return streams.elements.empty() ? std::nullopt : std::optional{streams[0][1][0]};
 }
 
-void take_jobs_and_die(const Fleet& fleet) {
-  Client client(fleet.port);
-  std::vector<Reply> entries;
-  for (int tries = 0; entries.empty() && tries < 50; ++tries) entries = read_new(client, fleet, "doomed");
-  require(!entries.empty(), "no job arrived");
-  for (const Reply& entry : entries) fmt::print("a worker dies holding {}\n", entry[1][1].text);
-}
-
-Jobs work(Fleet& fleet, const std::string& name) {
+Jobs work(const std::stop_token& stop, const Fleet& fleet, const std::string& name) {
   Client client(fleet.port);
   Jobs done;
-  const auto handle = [&](const Reply& entry, std::string_view verb) {
-    const std::string& job = entry[1][1].text;
+  while (!stop.stop_requested()) {
+    const auto entry = take(client, fleet, name);
+    if (!entry) continue;
+    const std::string& id = (*entry)[0].text;
+    const std::string& job = (*entry)[1][1].text;
     std::this_thread::sleep_for(20ms);  // The work itself.
-    // A worker that stalls can lose its job to another. Both then run it, but only the first XACK returns 1.
-    if (client.call({"XACK", fleet.stream, group, entry[0].text}).integer == 0) return;
-    fmt::print("{} {} {}\n", name, verb, job);
-    done.insert(job);
-    --fleet.unfinished;
-  };
-
-  std::string cursor = "0-0";
-  const auto give_up = std::chrono::steady_clock::now() + 10s;
-  while (fleet.unfinished > 0) {
-    require(std::chrono::steady_clock::now() < give_up, "some jobs never arrived");
-    for (const Reply& entry : read_new(client, fleet, name)) handle(entry, "finishes");
-
-    const Reply claimed = client.call({"XAUTOCLAIM", fleet.stream, group, name, abandoned_after_ms, cursor});
-    cursor = claimed[0].text;
-    for (const Reply& entry : claimed[1].elements) handle(entry, "takes over and finishes");
+    if (job == poison) {
+      fmt::print("{} fails {}\n", name, job);
+      client.call({"XNACK", fleet.stream, group, "FAIL", "IDS", "1", id});
+    } else if (client.call({"XACK", fleet.stream, group, id}).integer == 1) {
+      // A worker that stalls past its lease shares its job with another. Only the first XACK returns 1.
+      fmt::print("{} finishes {}\n", name, job);
+      done.insert(job);
+    }
   }
   return done;
 }
 
-Jobs gather(std::vector<std::future<Jobs>>& threads) {
-  Jobs all;
-  for (auto& thread : threads) all.merge(thread.get());
-  return all;
-}
-
 void worker_fleet(int port) {
-  const std::vector<std::string> kinds{"resize", "transcode"};
-  Fleet fleet{port, unique_name("jobs"), static_cast<int>(kinds.size()) * jobs_per_producer};
+  const Fleet fleet{port};
   Client client(port);
   client.call({"XGROUP", "CREATE", fleet.stream, group, "$", "MKSTREAM"});
+  client.call({"QPOLICY", fleet.stream, group, "LEASE", "500", "BACKOFF", "50", "1000", "MAXDELIVERIES", "3", "DEAD",
+               fleet.dead});
+  client.call({"QLIMIT", fleet.stream, "MAXLEN", "6", "WAIT", "5000", "DELACKED"});
 
-  std::vector<std::future<Jobs>> producers;
-  producers.reserve(kinds.size());
-  for (const auto& kind : kinds) producers.push_back(std::async(std::launch::async, produce, std::cref(fleet), kind));
-  take_jobs_and_die(fleet);
+  Jobs sent{"transcode-1"};
+  client.call({"XADD", fleet.stream, "*", "job", *sent.begin()});
+  require(take(client, fleet, "unlucky").has_value(), "no job arrived");
+  fmt::print("a worker dies holding {}\n", *sent.begin());
+
   std::vector<std::future<Jobs>> workers;
+  std::vector<std::jthread> threads;  // They are told to stop when they are destroyed.
   for (const char* name : {"worker-1", "worker-2", "worker-3"}) {
-    workers.push_back(std::async(std::launch::async, work, std::ref(fleet), name));
+    std::packaged_task task{work};
+    workers.push_back(task.get_future());
+    threads.emplace_back(std::move(task), std::cref(fleet), name);
   }
+  client.call({"XADD", fleet.stream, "*", "job", poison});
+  while (sent.size() < good_jobs)
+    client.call({"XADD", fleet.stream, "*", "job", *sent.insert(fmt::format("resize-{}", sent.size()))});
 
-  const Jobs sent = gather(producers);
-  require(gather(workers) == sent, "the jobs finished are not the jobs added");
-  require(client.call({"XPENDING", fleet.stream, group})[0].integer == 0, "a job is still pending");
-  client.call({"DEL", fleet.stream});
-  fmt::print("All {} jobs were acknowledged, each once.\n", sent.size());
+  // With DELACKED, the stream holds just the jobs that have not ended.
+  for (int waits = 0; client.call({"XLEN", fleet.stream}).integer > 0; ++waits) {
+    require(waits < 500, "some jobs never ended");
+    std::this_thread::sleep_for(20ms);
+  }
+  threads.clear();
+  Jobs done;
+  for (auto& worker : workers) done.merge(worker.get());
+  require(done == sent, "the jobs finished are not the jobs added");
+
+  const Reply letters = client.call({"XRANGE", fleet.dead, "-", "+"});
+  require(letters.elements.size() == 1 && letters[0][1][1].text == poison, "the bad job is not the one dead letter");
+  client.call({"QLIMIT", fleet.stream, "OFF"});
+  client.call({"DEL", fleet.stream, fleet.dead});
+  fmt::print("All {} good jobs were acknowledged, each once, and {} is a dead letter.\n", sent.size(), poison);
 }
 
 }  // namespace

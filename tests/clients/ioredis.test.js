@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
 import Redis from "ioredis";
+import { work } from "../../examples/reliable_worker.mjs";
 import { Broker } from "./broker.js";
 
 function scenario(name, body) {
@@ -51,4 +52,17 @@ scenario("a scheduled job outlives kill -9, and the worker reconnects to it", as
   await broker.start();
   await producer.zadd("later", "XX", 0, "reminder");
   assert.deepEqual(await taken, ["jobs", "wake up"]);
+});
+
+scenario("the guide's worker retries and dead-letters", async (producer, worker) => {
+  for (const job of ["poison", "flaky", "fine"]) await producer.xadd("jobs", "*", "job", job);
+  const attempts = { poison: 0, flaky: 0, fine: 0 };
+  const working = work(worker, "one", async ([, job]) => {
+    attempts[job] += 1;
+    if (job === "poison" || (job === "flaky" && attempts[job] < 3)) throw job;
+  });
+  const letters = await Promise.race([working, producer.xread("BLOCK", 0, "STREAMS", "jobs:dead", 0)]);
+  assert.deepEqual(letters.flat(Infinity).slice(2, 4), ["job", "poison"]);
+  assert.deepEqual(attempts, { poison: 5, flaky: 3, fine: 1 });
+  assert.equal(await producer.xlen("jobs"), 0);
 });
