@@ -31,6 +31,13 @@ Resp read_hash(const Ask& ask, const Bytes& key) {
   return fields;
 }
 
+// Only a payload of Millrace's own kind has more to show: commands, rules and their progress.
+Resp read_sorted_set(const Ask& ask, const Bytes& key) {
+  Resp members = ask({"ZRANGE", key, "0", "-1", "WITHSCORES"});
+  if (Resp payload = ask({"DUMP", key}); payload.text.starts_with('\xc8')) members.elements.push_back(payload);
+  return members;
+}
+
 Resp read_value(const Ask& ask, const Bytes& key) {
   const Bytes type = ask({"TYPE", key}).text;
   if (type == "string") return ask({"GET", key});
@@ -39,7 +46,7 @@ Resp read_value(const Ask& ask, const Bytes& key) {
   if (type == "list") return ask({"LRANGE", key, "0", "-1"});
   if (type == "hash") return read_hash(ask, key);
   if (type == "set") return sorted(ask({"SMEMBERS", key}));
-  if (type == "zset") return ask({"ZRANGE", key, "0", "-1", "WITHSCORES"});
+  if (type == "zset") return read_sorted_set(ask, key);
   if (type != "stream") throw std::runtime_error{"no way to dump a key of type " + type};
   Resp stream = ask({"XINFO", "STREAM", key, "FULL", "COUNT", "0"});
   blank_volatile_fields(stream);
