@@ -100,6 +100,7 @@ TEST_F(ClockSteps, ACorrectionIsNoticedAcrossARestart) {
     broker.stop();
     broker.clock.wall_step -= 24h;
     broker.start();
+    broker.settle();
     EXPECT_EQ(run(fmt::format("ZCOUNT later {0} {0}", start + hour - day * 24 * hour)), "500");
   }
   EXPECT_EQ(run("LLEN q"), "0");
