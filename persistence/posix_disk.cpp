@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 
 #include "persistence/disk.h"
@@ -98,6 +99,19 @@ void create_durably(const fs::path& folder) {
   sync_directory({open_directory(parent), parent});
 }
 
+// A filesystem may have the device discard a file's blocks as it frees them. For a whole extent that takes tens of
+// milliseconds, and the log's next write would wait behind it. A failure here only leaves the rest to be freed at once.
+void free_in_steps(const Descriptor& removed) {
+  constexpr off_t step = mib;
+  struct stat status{};
+  // A backup may have linked the file, or be reading it. The lease is granted only if nobody else has it open.
+  if (::fstat(removed.fd(), &status) != 0 || status.st_nlink > 0) return;
+  // An open that races with it raises a signal, which must be one that is ignored.
+  if (::fcntl(removed.fd(), F_SETSIG, SIGURG) != 0) return;
+  if (::fcntl(removed.fd(), F_SETLEASE, F_WRLCK) != 0 || ::fcntl(removed.fd(), F_SETLEASE, F_UNLCK) != 0) return;
+  for (off_t size = status.st_size - step; size > 0 && ::ftruncate(removed.fd(), size) == 0;) size -= step;
+}
+
 class PosixDisk final : public Disk {
  public:
   explicit PosixDisk(const fs::path& path) : folder_{open_directory(path), path} {
@@ -130,7 +144,10 @@ class PosixDisk final : public Disk {
     if (::renameat(folder_.fd(), from.c_str(), folder_.fd(), to.c_str()) != 0) fail("rename", path_of(from), errno);
   }
   void remove(const Bytes& name) override {
+    const int fd = ::openat(folder_.fd(), name.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    const auto file = fd < 0 ? nullptr : std::make_unique<Descriptor>(fd, path_of(name));
     if (::unlinkat(folder_.fd(), name.c_str(), 0) != 0) fail("remove", path_of(name), errno);
+    if (file) free_in_steps(*file);
   }
   void sync_names() override { sync_directory(folder_); }
   size_t free_space() override {
