@@ -122,8 +122,8 @@ void declare_key_commands(const Registry::Group& group) {
   group.add<scan>(
       {"SCAN", "cursor [MATCH pattern] [COUNT count] [TYPE type]", "Goes through the keys, a few a call.", readonly});
   group.add<dbsize>({"DBSIZE", "", "Counts the keys of the selected database.", readonly | fast});
-  group.add<flushdb>({"FLUSHDB", "[ASYNC|SYNC]", "Removes every key and limit of the selected database.", write});
-  group.add<flushall>({"FLUSHALL", "[ASYNC|SYNC]", "Removes every key and limit of every database.", write});
+  group.add<flushdb>({"FLUSHDB", "[ASYNC|SYNC]", "Removes every key of the selected database.", write});
+  group.add<flushall>({"FLUSHALL", "[ASYNC|SYNC]", "Removes every key of every database.", write});
 }
 
 }  // namespace millrace::builtin

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "broker/limits/limits.h"
+
 namespace millrace::test {
 namespace {
 
@@ -66,6 +68,21 @@ Bytes dump_data(const Ask& ask) {
       dumped += std::to_string(db) + " " + key.text + " " + read_value(ask, key.text).render();
       const Bytes expiry = ask({"PEXPIRETIME", key.text}).text;
       dumped += expiry == "-1" ? "\n" : " until " + expiry + "\n";
+    }
+  }
+  return dumped;
+}
+
+Bytes dump_limits(const Ask& ask, const Keyspace& keyspace) {
+  Bytes dumped;
+  for (int db = 0; db < database_count; ++db) {
+    std::vector<Bytes> names = limits::limited_names(keyspace, db);
+    std::ranges::sort(names);
+    for (const Bytes& name : names) {
+      ask({"SELECT", std::to_string(db)});
+      Resp facts = ask({"QINFO", name});
+      facts.elements.resize(8);  // Type, depth, bytes and limit. What follows is volatile.
+      dumped += std::to_string(db) + " " + name + " " + facts.render() + "\n";
     }
   }
   return dumped;

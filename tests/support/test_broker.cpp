@@ -154,7 +154,9 @@ void TestBroker::compact() {
 Bytes TestBroker::dump() {
   TestClient& reader = connect();
   if (!settings.requirepass.empty()) reader.ask({"AUTH", settings.requirepass});
-  Bytes dumped = dump_data([&](std::initializer_list<View> words) { return reader.ask(words); });
+  const Ask ask = [&](std::initializer_list<View> words) { return reader.ask(words); };
+  Bytes dumped = dump_data(ask);
+  dumped += dump_limits(ask, engine().keyspace());
   reader.hang_up();
   return dumped;
 }
