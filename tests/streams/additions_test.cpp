@@ -1,6 +1,7 @@
 #include <set>
 
 #include "broker/engine/engine.h"
+#include "persistence/rdb/format.h"
 #include "tests/streams/stream_test.h"
 
 namespace millrace::test {
@@ -32,6 +33,28 @@ class StreamAdditions : public StreamTest {
   std::vector<int> stored() { return numbers_in(broker.client().ask({"XRANGE", "s", "-", "+"})); }
   std::vector<int> pending(View group) {
     return numbers_in(broker.client().ask({"XPENDING", "s", group, "-", "+", "100000"}));
+  }
+
+  Bytes dump(View key = "s") { return broker.client().ask({"DUMP", key}).text; }
+  /// A checksum of zero stands for none, so that the payload may have been changed.
+  Bytes restore(View key, Bytes payload) {
+    payload.replace(payload.size() - sizeof(uint64_t), sizeof(uint64_t), sizeof(uint64_t), '\0');
+    return run({"RESTORE", key, "0", payload, "REPLACE"});
+  }
+  /// The entries that a read gives, when it is of one stream.
+  std::vector<int> taken(std::initializer_list<View> request) {
+    const Resp streams = broker.client().ask(request);
+    return streams.elements.empty() ? std::vector<int>{} : numbers_in(streams.elements[0].elements[1]);
+  }
+
+  /// Makes a group with 1 leased, 2 extended, 3 in backoff, 4 held, 5 lost, and 6 parked behind 1.
+  void make_group_with_policy() {
+    add(1, 5);
+    run("XADD s 6 n 1\r\nXGROUP CREATE s plain 0\r\nXGROUP CREATE s g 0\r\nQPOLICY s g LEASE 1000 ORDERBY n");
+    run("XREADGROUP GROUP g c STREAMS s >\r\nQLEASE s g c EXTEND 5000 IDS 1 2\r\nQLEASE s g c RETRY 3000 IDS 1 3");
+    run("XNACK s g FATAL IDS 1 4\r\nXNACK s g FAIL IDS 1 5\r\nXDEL s 5\r\nXREADGROUP GROUP g c STREAMS s >");
+    ASSERT_THAT(run("QINFO s GROUP g"),
+                HasSubstr("'leased', 2, 'backoff', 1, 'ready', 0, 'parked', 1, 'held', 1, 'dead', 0, 'lost', 1"));
   }
 
   void read(View group, int count) {
@@ -224,6 +247,111 @@ TEST_F(StreamAdditions, AckedTrimmingLeavesNothingThatCouldGo) {
     ASSERT_EQ(stored(), expected) << "in round " << round;
   }
   EXPECT_GT(trimmed, 1000);
+}
+
+TEST_F(StreamAdditions, XnackSetsTheCountByItsMode) {
+  add(1, 6);
+  read("g", 4);
+  expect({{"XNACK s g SILENT IDS 3 1 1 5", "2"},
+          {"XNACK s g FAIL IDS 1 2", "1"},
+          {"XNACK s g FATAL IDS 1 3", "1"},
+          {"XNACK s g FAIL FORCE IDS 2 5 9 RETRYCOUNT 7", "1"},
+          {"XPENDING s g - + 9",
+           "[['1-0', '', -1, 0], ['2-0', '', -1, 1], ['3-0', '', -1, 9223372036854775807], ['4-0', 'c', 0, 1], "
+           "['5-0', '', -1, 7]]"},
+          {"XNACK s h X IDS 1 1", "-NOGROUP No such key 's' or consumer group 'h'"},
+          {"XNACK s g X IDS 1 1", "-ERR mode must be SILENT, FAIL, or FATAL"},
+          {"XNACK s g FAIL IDS 2 4", "-ERR number of IDs doesn't match numids"},
+          {"XNACK s g FAIL IDS 1 x RETRYCOUNT", "-ERR Unrecognized XNACK option 'RETRYCOUNT'"}});
+}
+
+TEST_F(StreamAdditions, ClaimTakesTheReleasedThenTheLongestIdleThenTheNew) {
+  add(1, 7);
+  read("g", 6);
+  broker.advance(10ms);
+  run("XCLAIM s g c 0 2 1 TIME 1000\r\nXNACK s g FAIL IDS 2 5 4\r\nXCLAIM s g c 0 3\r\nXDEL s 6");
+  EXPECT_EQ(run("XREADGROUP GROUP g d CLAIM 10 COUNT 1 STREAMS s >"),
+            "[['s', [['5-0', ['n', '5'], 1800000000010, 1]]]]");
+  EXPECT_THAT(taken({"XREADGROUP", "GROUP", "g", "d", "CLAIM", "10", "STREAMS", "s", ">"}), ElementsAre(4, 2, 1, 7));
+}
+
+TEST_F(StreamAdditions, AReleasedEntryHasBeenIdleNoLongerThanSinceTheEpoch) {
+  add(1, 1);
+  read("g", 1);
+  run("XNACK s g FAIL IDS 1 1");
+  EXPECT_THAT(taken({"XREADGROUP", "GROUP", "g", "d", "CLAIM", "1800000000001", "STREAMS", "s", ">"}), ElementsAre());
+  EXPECT_THAT(taken({"XREADGROUP", "GROUP", "g", "d", "CLAIM", "1800000000000", "STREAMS", "s", ">"}), ElementsAre(1));
+}
+
+TEST_F(StreamAdditions, DumpCarriesTokensAndReleasedEntries) {
+  add(1, 3);
+  run("XCFGSET s IDMP-MAXSIZE 2\r\nXADD s IDMP p z * a 1\r\nXADD s IDMP p y * a 1\r\nXADD s IDMP p z * a 1");
+  EXPECT_EQ(rdb::ValueKind(dump().front()), rdb::ValueKind::stream_with_producers);
+  read("g", 3);
+  run("XNACK s g FAIL IDS 2 3 1");
+  EXPECT_EQ(rdb::ValueKind(dump().front()), rdb::ValueKind::stream_with_released);
+
+  const Bytes before = broker.dump();
+  EXPECT_EQ(restore("s", dump()), "+OK");
+  EXPECT_EQ(broker.dump(), before);
+  EXPECT_THAT(taken({"XREADGROUP", "GROUP", "g", "d", "CLAIM", "0", "COUNT", "3", "STREAMS", "s", ">"}),
+              ElementsAre(3, 1, 2));
+  expect({{"XADD s IDMP p x * a 1", "'1800000000000-2'"},
+          {"XADD s IDMP p y * a 1", "'1800000000000-1'"},
+          {"XADD s IDMP p z * a 1", "'1800000000000-3'"}});
+  restore("s", dump());
+  broker.advance(100s);
+  EXPECT_EQ(tokens(), "100 2 0 0 4 2");
+}
+
+TEST_F(StreamAdditions, DumpCarriesAPolicyAndLeasesStartAgain) {
+  make_group_with_policy();
+  const Bytes payload = dump();
+  const Bytes report = run("QINFO s GROUP g");
+  EXPECT_EQ(rdb::ValueKind(payload.front()), rdb::ValueKind::stream_with_policies);
+  EXPECT_EQ(restore("s", payload), "+OK");
+  EXPECT_EQ(dump(), payload);
+  EXPECT_EQ(run("QINFO s GROUP g"), report);
+
+  broker.advance(2500ms);
+  restore("s", payload);
+  const auto taken_after = [&](Duration wait) {
+    broker.advance(wait);
+    const std::vector<int> numbers = taken({"XREADGROUP", "GROUP", "g", "d", "STREAMS", "s", ">"});
+    for (const int n : numbers) run(fmt::format("XACK s g {}", n));
+    return numbers;
+  };
+  EXPECT_THAT(taken_after(499ms), ElementsAre());
+  EXPECT_THAT(taken_after(500ms), ElementsAre(3));
+  EXPECT_THAT(taken_after(1ms), ElementsAre(1));
+  EXPECT_THAT(taken_after(3999ms), ElementsAre(6));
+  EXPECT_THAT(taken_after(1ms), ElementsAre(2));
+  run("QPOLICY s g ORDERBY n DEAD dead");
+  EXPECT_THAT(run("XRANGE dead - +"),
+              HasSubstr("'_q.id', '4-0', '_q.deliveries', '1', '_q.reason', 'fatal', '_q.consumer', 'c'"));
+  EXPECT_EQ(restore("dead", dump()), "-ERR DEAD must not be the stream itself");
+}
+
+TEST_F(StreamAdditions, AChangedPayloadIsRefusedOrGivesAStreamThatWorks) {
+  make_group_with_policy();
+  run("XADD s IDMP p 1 * n 7\r\nXADD s IDMP p 2 * n 7");
+  const Bytes original = dump();
+  int refused = 0;
+  for (size_t at = original.find('g'); at < original.size() - sizeof(uint64_t) - sizeof(uint16_t); ++at) {
+    for (const int byte : {0, 1, 0x7f, original[at] + 1}) {
+      Bytes payload = original;
+      payload[at] = static_cast<char>(byte);
+      if (restore("k", payload) != "+OK") {
+        ++refused;
+        continue;
+      }
+      run("XREADGROUP GROUP g d CLAIM 0 STREAMS k >\r\nXACKDEL k g ACKED IDS 3 1 2 3\r\nXADD k IDMP p 1 * n 1");
+      broker.advance(1s);
+      run("XREADGROUP GROUP g d STREAMS k >\r\nQINFO k GROUP g\r\nXINFO STREAM k FULL");
+      ASSERT_EQ(restore("k", dump("k")), "+OK") << "with " << byte << " at " << at;
+    }
+  }
+  EXPECT_GT(refused, 100);
 }
 
 }  // namespace
