@@ -29,10 +29,9 @@ void Group::drop(View name) {
 
 void Group::assign(const Pending& row) {
   pending_.set(row);
-  if (row.order_key == unordered) return;
-  Parking& lines = edit_supervision()->parking;
-  lines.take(row.order_key);
-  lines.unpark(row.id);
+  if (row.order_key != unordered) edit_supervision()->parking.take(row.order_key);
+  // An entry with no ORDERBY value may be parked too: XSETID lets an id be used again, or RESTORE may say so.
+  if (supervision_ && !supervision_->parking.empty()) edit_supervision()->parking.unpark(row.id);
 }
 
 void Group::forget(Id id) {

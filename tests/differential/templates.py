@@ -20,6 +20,7 @@ LIMIT = "[LIMIT index index]"
 WEIGHING = "[WEIGHTS score score] [AGGREGATE (SUM|MIN|MAX)]"
 REFERENCES = "(KEEPREF|DELREF|ACKED|ACKED)"
 THRESHOLD = "(MAXLEN [=] (count|500)|MINID [=] id)"
+TRIMMING = f"((KEEPREF|DELREF) {THRESHOLD}|ACKED (MAXLEN 0|MINID [=] id|MINID id))"
 
 FAMILIES = {
     "string": f"""
@@ -166,9 +167,9 @@ FAMILIES = {
         XCLAIM key group consumer idle id LASTID id
         2 XAUTOCLAIM key group consumer idle position [COUNT count] [JUSTID]
         3 new XINFO (STREAM key [FULL [COUNT count]]|GROUPS key|CONSUMERS key group)
-        2 new XADD key [NOMKSTREAM] {REFERENCES} [{THRESHOLD}] newid member value
-        2 new XTRIM key ({REFERENCES} {THRESHOLD}|{THRESHOLD} {REFERENCES})
-        new exact XTRIM key (DELREF|ACKED) (MAXLEN ~ count|MINID ~ id) [LIMIT 0]
+        2 new XADD key [NOMKSTREAM] ({REFERENCES}|{TRIMMING}|{TRIMMING}) newid member value
+        2 new XTRIM key ({TRIMMING}|MINID id {REFERENCES})
+        new exact XTRIM key (DELREF MAXLEN ~ count|(DELREF|ACKED) MINID ~ id) [LIMIT 0]
         2 new XDELEX key ([{REFERENCES}] IDS <id>|IDS <id> {REFERENCES})
         3 new XACKDEL key group ([{REFERENCES}] IDS <id>|IDS <id> {REFERENCES})
         4 new exact XADD key newid n 1 ; XADD key [{THRESHOLD}] IDMP producer message * member value
@@ -237,6 +238,7 @@ SCRIPTS = {
         for ms = ARGV[1], ARGV[2] do redis.call('XADD', KEYS[1], string.format('%d-0', ms), 'n', ARGV[3]) end""",
     # Each server restores its own payload.
     "restore_script": """
+        if redis.call('TYPE', KEYS[1]).ok == 'stream' and redis.call('XLEN', KEYS[1]) == 0 then return 'no entries' end
         local payload = redis.call('DUMP', KEYS[1])
         return payload and redis.pcall('RESTORE', KEYS[2], ARGV[1], payload, unpack(ARGV, 2))""",
 }

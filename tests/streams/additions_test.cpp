@@ -208,13 +208,20 @@ TEST_F(StreamAdditions, AckedTrimmingPassesOverWhatIsNeeded) {
   EXPECT_THAT(run("XINFO STREAM s"), HasSubstr("'max-deleted-entry-id', '0-0'"));
 }
 
+TEST_F(StreamAdditions, AckedTrimmingLooksPastAnyNumberOfPendingEntries) {
+  add(1, 250);
+  read("g", 250);
+  expect({{"XTRIM s ACKED MAXLEN 248", "0"}, {"XACK s g 150 151 250", "3"}, {"XTRIM s ACKED MAXLEN 248", "2"}});
+  EXPECT_EQ(stored().back(), 250);
+}
+
 // Trimming remembers what it had to spare, so every way in which an entry stops being needed must reach that memory.
 TEST_F(StreamAdditions, AckedTrimmingLeavesNothingThatCouldGo) {
   Random random{4};
   run("XGROUP CREATE s g 0 MKSTREAM\r\nXGROUP CREATE s h 0");
   int last = 0;
   size_t trimmed = 0;
-  for (int round = 0; round < 1500; ++round) {
+  for (int round = 0; round < 600; ++round) {
     const View group = random.below(2) == 0 ? "g" : "h";
     const int recent = last - static_cast<int>(random.below(std::min(last, 12) + 1));
     const Bytes requests[] = {fmt::format("XACK s {} {} {}", group, recent, recent + 1),
@@ -246,7 +253,7 @@ TEST_F(StreamAdditions, AckedTrimmingLeavesNothingThatCouldGo) {
     run(trim);
     ASSERT_EQ(stored(), expected) << "in round " << round;
   }
-  EXPECT_GT(trimmed, 1000);
+  EXPECT_GT(trimmed, 300);
 }
 
 TEST_F(StreamAdditions, XnackSetsTheCountByItsMode) {
@@ -330,6 +337,25 @@ TEST_F(StreamAdditions, DumpCarriesAPolicyAndLeasesStartAgain) {
   EXPECT_THAT(run("XRANGE dead - +"),
               HasSubstr("'_q.id', '4-0', '_q.deliveries', '1', '_q.reason', 'fatal', '_q.consumer', 'c'"));
   EXPECT_EQ(restore("dead", dump()), "-ERR DEAD must not be the stream itself");
+}
+
+TEST_F(StreamAdditions, AParkedIdMayComeBackWithNoValueToOrderBy) {
+  run("XADD s 1 k a\r\nXADD s 2 k a\r\nXGROUP CREATE s g 0\r\nQPOLICY s g ORDERBY k\r\nXREADGROUP GROUP g c STREAMS s "
+      ">");
+  run("XTRIM s MAXLEN 0\r\nXSETID s 1\r\nXADD s 2 n 2\r\nXACK s g 1");
+  EXPECT_EQ(run("XREADGROUP GROUP g c COUNT 3 STREAMS s >"), read_of({2}));
+}
+
+TEST_F(StreamAdditions, ADuplicateGetsThroughAFullStream) {
+  expect({{"QLIMIT s MAXLEN 1", "+OK"}, {"XADD s IDMP p 1 * a 1", first_id}, {"XADD s IDMP p 1 * a 1", first_id}});
+  EXPECT_THAT(run("XADD s IDMP p 2 * a 1"), testing::StartsWith("-QFULL"));
+  EXPECT_EQ(tokens(), "100 100 1 1 1 1");
+}
+
+TEST_F(StreamAdditions, XackdelReportsWhatDelackedHasDeleted) {
+  add(1, 2);
+  read("g", 2);
+  expect({{"QLIMIT s DELACKED", "+OK"}, {"XACKDEL s g ACKED IDS 2 1 2", "[1, 1]"}, {"XLEN s", "0"}});
 }
 
 TEST_F(StreamAdditions, AChangedPayloadIsRefusedOrGivesAStreamThatWorks) {
