@@ -33,7 +33,7 @@ struct Nack {
   void take_option(Arguments& arguments, Words& id_words) {
     const bool has_value = arguments.size() > 1;
     if (has_value && arguments.accept("IDS")) {
-      const size_t count = arguments.take_integer(1, INT64_MAX, "ERR numids must be a positive integer");
+      const size_t count = arguments.take_integer(1, INT32_MAX, "ERR numids must be a positive integer");
       if (count > arguments.size()) refuse("ERR number of IDs doesn't match numids");
       id_words = arguments.take_words(count);
     } else if (has_value && arguments.accept("RETRYCOUNT")) {

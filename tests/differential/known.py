@@ -4,6 +4,7 @@ These would leave the servers with different data, and so are never sent:
 - With a BITFIELD operand near -2^63, Redis's check for overflow itself overflows.
 - SET with GET and a malformed digest gets two replies from Redis. We give the error alone.
 - LSET at an index near 2^63 changes an element of a short list in Redis. We refuse it.
+- With ENTRIESADDED near 2^63, Redis's counters wrap around. Ours stop.
 - With ACKED and a MAXLEN above 0, Redis looks no further than the first node that it could not drop whole.
 - Redis refuses its own DUMP of a stream that XDEL and then trimming have emptied. So no empty stream is restored.
 """

@@ -150,7 +150,8 @@ FAMILIES = {
         exact XTRIM key MAXLEN ~ 301 [LIMIT count] ; XTRIM key MAXLEN 301
         2 XDEL key {{id}}
         XLEN key
-        new XSETID key (newid|id) [ENTRIESADDED (count|1000000)] [MAXDELETEDID id]
+        new XSETID key (newid|id) [MAXDELETEDID id]
+        new exact XSETID key (newid|id) ENTRIESADDED (count|count|1000000|1000000|-1|X) [MAXDELETEDID id]
         3 (XRANGE|XREVRANGE) key position position [COUNT count]
         XREAD [COUNT count] STREAMS (key (id|$)|key other id id)
         new XREAD [COUNT count] STREAMS key +

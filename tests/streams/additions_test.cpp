@@ -268,6 +268,7 @@ TEST_F(StreamAdditions, XnackSetsTheCountByItsMode) {
            "['5-0', '', -1, 7]]"},
           {"XNACK s h X IDS 1 1", "-NOGROUP No such key 's' or consumer group 'h'"},
           {"XNACK s g X IDS 1 1", "-ERR mode must be SILENT, FAIL, or FATAL"},
+          {"XNACK s g FAIL IDS 2147483648 4", "-ERR numids must be a positive integer"},
           {"XNACK s g FAIL IDS 2 4", "-ERR number of IDs doesn't match numids"},
           {"XNACK s g FAIL IDS 1 x RETRYCOUNT", "-ERR Unrecognized XNACK option 'RETRYCOUNT'"}});
 }
