@@ -24,6 +24,8 @@ class File {
   virtual size_t size() = 0;
   /// Returns how many bytes it read: fewer than asked only at the end of the file.
   virtual size_t read(size_t offset, std::span<char> bytes) = 0;
+  /// A hint that these bytes will soon be read. It does not wait for them.
+  virtual void read_ahead(size_t /*offset*/, size_t /*size*/) {}
   virtual void write(size_t offset, View bytes) = 0;
   /// Returns once these bytes would survive a loss of power.
   virtual void write_synced(size_t offset, View bytes) = 0;

@@ -7,7 +7,7 @@ namespace {
 
 // Small enough that a commit of the log does not queue long behind one write.
 constexpr size_t write_size = 256 * kib;
-constexpr size_t read_ahead = 64 * kib;
+constexpr size_t small_frame = 8 * kib;
 
 struct FrameHeader {
   uint64_t size;
@@ -43,37 +43,55 @@ void FrameWriter::flush_blocks() {
 
 void FrameWriter::finish() {
   const size_t true_size = size();
-  pending_.append_zeros(round_up(true_size, block_size) - true_size);
-  flush_blocks();
+  flush_all();
   file_->truncate(flushed_ = true_size);
   file_->sync();
 }
 
+void FrameWriter::sync() {
+  flush_all();
+  file_->sync();
+}
+
+void FrameWriter::flush_all() {
+  pending_.append_zeros(round_up(size(), block_size) - size());
+  flush_blocks();
+}
+
 FrameReader::FrameReader(Disk& disk, Bytes name, const FileKind& kind)
-    : disk_{disk}, name_{std::move(name)}, file_{disk.open(name_, OpenMode::read)}, file_size_{file_->size()} {
-  FileHeader::check(disk, name_, window(0, sizeof(FileHeader)), kind);
+    : disk_{disk}, name_{std::move(name)}, file_{disk.open(name_, OpenMode::read)} {
+  std::array<char, sizeof(FileHeader)> header;
+  FileHeader::check(disk, name_, {header.data(), file_->read(0, header)}, kind);
 }
 
-View FrameReader::window(size_t offset, size_t size) {
-  if (offset > file_size_ || size > file_size_ - offset) reject("it is cut short");
-  if (offset < window_offset_ || offset + size > window_offset_ + window_.size()) {
-    // Reading ahead pays only while the frames are asked for in order.
-    const bool in_order = offset >= window_offset_ && offset <= window_offset_ + window_.size();
-    const size_t wanted = std::max(size, in_order ? read_ahead : block_size);
-    window_.truncate(0);
-    window_.advance(file_->read(offset, {window_.room(wanted), wanted}));
-    window_offset_ = offset;
-  }
-  return window_.view().substr(offset - window_offset_, size);
+void FrameReader::fill(size_t offset, std::span<char> bytes) {
+  if (file_->read(offset, bytes) < bytes.size()) reject("it is cut short");
 }
 
-View FrameReader::read(size_t offset) {
+View FrameReader::next() {
+  std::array<char, sizeof(FrameHeader)> header;
+  fill(last_ = next_, header);
+  const size_t size = read_as<FrameHeader>(header.data()).size;
+  if (size > file_->size()) reject("it is cut short");
+  const std::span contents{frame_.room(size), size};
+  read(next_, contents);
+  next_ += header.size() + size;
+  return {contents.data(), size};
+}
+
+void FrameReader::read(size_t offset, std::span<char> contents) {
   last_ = offset;
-  const auto header = read_as<FrameHeader>(window(offset, sizeof(FrameHeader)).data());
-  const View contents = window(offset + sizeof header, header.size);
-  if (hash_bytes(contents, offset) != header.checksum) reject("the checksum does not match");
-  next_ = offset + sizeof header + header.size;
-  return contents;
+  // For a small frame, a copy costs less than a second call to the system.
+  std::array<char, sizeof(FrameHeader) + small_frame> start;
+  const size_t copied = contents.size() <= small_frame ? contents.size() : 0;
+  fill(offset, std::span{start}.first(sizeof(FrameHeader) + copied));
+  put(contents.data(), {&start[sizeof(FrameHeader)], copied});
+  fill(offset + sizeof(FrameHeader) + copied, contents.subspan(copied));
+
+  const auto header = read_as<FrameHeader>(start.data());
+  if (header.size != contents.size() || hash_bytes({contents.data(), contents.size()}, offset) != header.checksum) {
+    reject("the checksum does not match");
+  }
 }
 
 }  // namespace millrace::persistence

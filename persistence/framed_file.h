@@ -18,9 +18,12 @@ class FrameWriter {
   size_t add(View first, View second = {});
   /// Returns once the file's contents, though not its name, would survive a loss of power.
   void finish();
+  /// The same, but more frames may follow. They start in a new block, so these are never written again.
+  void sync();
 
  private:
   void flush_blocks();
+  void flush_all();
 
   std::unique_ptr<File> file_;
   Buffer pending_{block_size};
@@ -31,22 +34,21 @@ class FrameReader {
  public:
   FrameReader(Disk& disk, Bytes name, const FileKind& kind);
 
-  /// The frame at `offset`, valid until the next call. Throws DamagedFolder unless it is whole.
-  View read(size_t offset);
-  /// The frame after the one last read, or the first.
-  View next() { return read(next_); }
+  /// The next frame, valid until the next call. Throws DamagedFolder unless it is whole.
+  View next();
+  /// The same for the frame at `offset`, which must have just the size of `contents`. The file may have grown.
+  void read(size_t offset, std::span<char> contents);
+  void read_ahead(size_t offset, size_t size) { file_->read_ahead(offset, size); }
   /// Blames the frame last read.
   [[noreturn]] void reject(View fault) const { report_damage(disk_, name_, last_, fault); }
 
  private:
-  View window(size_t offset, size_t size);
+  void fill(size_t offset, std::span<char> bytes);
 
   Disk& disk_;
   Bytes name_;
   std::unique_ptr<File> file_;
-  size_t file_size_;
-  Buffer window_;
-  size_t window_offset_ = 0;
+  Buffer frame_;
   size_t last_ = 0;
   size_t next_ = sizeof(FileHeader);
 };

@@ -20,6 +20,12 @@ size_t Manifest::snapshot_size() const {
   return size;
 }
 
+size_t Manifest::live_size() const {
+  size_t size = 0;
+  for (const auto& [id, extent] : extents) size += extent.live;
+  return size;
+}
+
 Manifest Manifest::open(Disk& disk) {
   auto names = disk.list();
   std::ranges::sort(names);

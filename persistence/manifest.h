@@ -28,6 +28,8 @@ struct Manifest {
   void serialize(auto& archive) { archive(snapshot, index_size, extents, position, first_segment); }
 
   size_t snapshot_size() const;
+  /// Of its pages.
+  size_t live_size() const;
 
   /// Reads the folder's manifest, or writes the first if it holds no data. Throws DamagedFolder if a file is missing.
   static Manifest open(Disk& disk);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <future>
 
 #include "broker/base/bytes.h"
@@ -18,7 +19,12 @@ struct StorageOptions {
   Durability durability = Durability::synced;
   /// Automatic compaction does not start while the log is smaller.
   size_t compaction_floor = 128 * mib;
+  /// Of the log's segments, and of extents.
   size_t segment_size = 32 * mib;
+  /// Pages are spilled to keep `memory_in_use` below this. Zero is no limit.
+  size_t max_memory = 0;
+  /// The seam for memory: all that the process has allocated. It is called for each batch.
+  std::function<size_t()> memory_in_use;
   std::launch background = std::launch::async;
 };
 

@@ -62,6 +62,14 @@ class PosixFile final : public File {
     return done;
   }
 
+  void read_ahead(size_t offset, size_t size) override {
+    // The kernel takes no more from one call than it would read ahead by itself.
+    constexpr size_t step = 128 * kib;
+    for (size_t done = 0; done < size; done += step) {
+      ::posix_fadvise(file_.fd(), static_cast<off_t>(offset + done), step, POSIX_FADV_WILLNEED);
+    }
+  }
+
   void write(size_t offset, View bytes) override { write_all(offset, bytes, 0); }
   void write_synced(size_t offset, View bytes) override { write_all(offset, bytes, RWF_DSYNC); }
 

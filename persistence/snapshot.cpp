@@ -1,87 +1,58 @@
 #include "persistence/snapshot.h"
 
+#include <cassert>
+
+#include "broker/store/page_pool.h"
 #include "persistence/framed_file.h"
 
 // An index is frames of keys, each its database, type, name, expiry and what the value saves; an empty frame ends it.
 namespace millrace::persistence {
 namespace {
 
-constexpr size_t max_extent_size = 64 * mib;
-// Each snapshot starts an extent of its own. Folding the small ones in keeps their number in line with the data.
-constexpr size_t min_extent_size = mib;
 constexpr size_t index_frame_size = 256 * kib;
-constexpr size_t max_open_extents = 32;
 
-class ExtentWriter final : public PageSink {
+/// Counts what a snapshot uses of each extent, and copies pages out of the sparse ones.
+class ExtentCensus final : public PageSink {
  public:
-  ExtentWriter(Disk& disk, const Extents& kept, uint32_t& next_extent, std::stop_token stop)
-      : disk_{disk}, next_extent_{next_extent}, stop_{std::move(stop)} {
-    for (const auto& [id, extent] : kept) {
-      if (extent.live >= extent.size / 2 && extent.size >= min_extent_size) files_.extents[id].size = extent.size;
-    }
-  }
+  ExtentCensus(Disk& disk, const SnapshotPlan& plan, ExtentWriter& copies, std::stop_token stop)
+      : plan_{plan}, originals_{disk}, copies_{copies}, stop_{std::move(stop)} {}
 
   Address store(const Page& page) override {
     if (stop_.stop_requested()) throw Cancelled{};
-    const auto [front, back] = page.image();
-    auto extent = files_.extents.find(page.address().extent);
-    if (extent == files_.extents.end()) {
-      if (file_ && file_->size() >= max_extent_size) finish_extent();
-      if (!file_) file_.emplace(disk_, extent_file.name(current_ = next_extent_++), extent_file);
-      page.set_address({current_, static_cast<uint32_t>(file_->add(front, back))});
-      extent = files_.extents.try_emplace(current_).first;
+    Address address = page.address();
+    assert(address.extent != 0);
+    if (plan_.sparse.contains(address.extent)) {
+      const std::span image{image_.room(page.image_size()), page.image_size()};
+      originals_.read(address, image);
+      address = copies_.add({image.data(), image.size()});
+      files_.moved.push_back({&page, address});
     }
-    extent->second.live += FrameWriter::overhead + front.size() + back.size();
-    return page.address();
+    files_.extents[address.extent].live += FrameWriter::overhead + page.image_size();
+    return address;
   }
 
   SnapshotFiles finish() {
-    if (file_) finish_extent();
-    std::erase_if(files_.extents, [](const auto& entry) { return entry.second.live == 0; });
+    copies_.close();
+    for (auto& [number, use] : files_.extents) {
+      use.size = (plan_.extents.contains(number) ? plan_.extents : copies_.sizes()).at(number);
+    }
     return std::move(files_);
   }
 
  private:
-  void finish_extent() {
-    file_->finish();
-    files_.bytes_written += files_.extents[current_].size = file_->size();
-    file_.reset();
-  }
-
-  Disk& disk_;
-  uint32_t& next_extent_;
+  const SnapshotPlan& plan_;
+  ExtentReader originals_;
+  ExtentWriter& copies_;
   std::stop_token stop_;
+  Buffer image_;
   SnapshotFiles files_;
-  std::optional<FrameWriter> file_;
-  uint32_t current_ = 0;
-};
-
-class ExtentReader final : public PageSource {
- public:
-  explicit ExtentReader(Disk& disk) : disk_{disk} {}
-
-  void fetch(Address address, std::span<char> image) override {
-    auto open = files_.find(address.extent);
-    if (open == files_.end()) {
-      if (files_.size() == max_open_extents) files_.erase(files_.begin());
-      open = files_.try_emplace(address.extent, disk_, extent_file.name(address.extent), extent_file).first;
-    }
-    const View stored = open->second.read(address.offset);
-    if (stored.size() != image.size()) open->second.reject("the page is not the one that the index describes");
-    put(image.data(), stored);
-  }
-
- private:
-  Disk& disk_;
-  std::map<uint32_t, FrameReader> files_;
 };
 
 }  // namespace
 
-SnapshotFiles write_snapshot(Disk& disk, const Keyspace::Snapshot& contents, uint64_t number, const Extents& kept,
-                             uint32_t& next_extent, const std::stop_token& stop) {
-  ExtentWriter extents{disk, kept, next_extent, stop};
-  FrameWriter index{disk, index_file.name(number), index_file};
+SnapshotFiles write_snapshot(Disk& disk, const SnapshotPlan& plan, ExtentWriter& copies, const std::stop_token& stop) {
+  ExtentCensus extents{disk, plan, copies, stop};
+  FrameWriter index{disk, index_file.name(plan.number), index_file};
   Buffer frame;
   Writer writer{frame, &extents};
   const auto end_frame = [&] {
@@ -89,7 +60,7 @@ SnapshotFiles write_snapshot(Disk& disk, const Keyspace::Snapshot& contents, uin
     frame.truncate(0);
   };
   for (int db = 0; db < stored_database_count; ++db) {
-    contents[db].for_each([&](uint64_t /*hash*/, const Value& value) {
+    plan.contents[db].for_each([&](uint64_t /*hash*/, const Value& value) {
       writer(db, value.type().id, value.key(), never - value.expires_at());  // One byte for none.
       value.save(writer);
       if (frame.size() >= index_frame_size) end_frame();
@@ -104,13 +75,13 @@ SnapshotFiles write_snapshot(Disk& disk, const Keyspace::Snapshot& contents, uin
   return files;
 }
 
-void load_snapshot(Disk& disk, const Manifest& manifest, const Catalog& catalog, Keyspace& keyspace) {
+void load_snapshot(Disk& disk, const Manifest& manifest, const Catalog& catalog, PageSource& pages,
+                   Keyspace& keyspace) {
   if (manifest.snapshot == 0) return;
-  ExtentReader extents{disk};
   FrameReader index{disk, index_file.name(manifest.snapshot), index_file};
   try {
     for (View frame = index.next(); !frame.empty(); frame = index.next()) {
-      for (Reader reader{frame, &extents}; !reader.done();) {
+      for (Reader reader{frame, &pages}; !reader.done();) {
         const int db = take_database(reader);
         Ref<Value> value = catalog.type(reader.take<uint8_t>()).create();
         const auto key = reader.take<View>();
@@ -118,6 +89,7 @@ void load_snapshot(Disk& disk, const Manifest& manifest, const Catalog& catalog,
         value->load(reader);
         keyspace.install({db, key}, std::move(value));
         if (expiry != never) keyspace.set_expiry({db, key}, expiry);
+        PagePool::of_thread().relieve_if_full();
       }
     }
   } catch (const CorruptData& error) {

@@ -14,7 +14,9 @@ class Keyspace;
 namespace millrace::persistence {
 
 class Compactor;
+class ExtentStore;
 class LogWriter;
+class Spiller;
 
 struct StorageStatus {
   bool compacting = false;
@@ -22,6 +24,7 @@ struct StorageStatus {
   uint64_t compactions = 0;
   uint64_t log_size = 0;  // Since the snapshot.
   uint64_t snapshot_size = 0;
+  uint64_t extents_size = 0;  // Those of the snapshot, and those of pages that were spilled since.
   uint64_t position = 0;
 };
 
@@ -42,12 +45,17 @@ class Storage final : public Journal {
 
   /// Has a compaction start after this batch. Returns false if one is already under way.
   bool request_compaction();
+  void set_max_memory(size_t bytes);
+  /// Whether the limit is reached, and spilling cannot help.
+  bool is_out_of_memory() const;
   StorageStatus status() const;
   /// Leaves all data synced and sealed.
   void shut_down();
 
  private:
   StorageOptions options_;
+  std::unique_ptr<ExtentStore> extents_;
+  std::unique_ptr<Spiller> spiller_;
   std::unique_ptr<LogWriter> log_;
   std::unique_ptr<Compactor> compactor_;
 };

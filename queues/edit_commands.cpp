@@ -1,4 +1,5 @@
 #include "broker/limits/demand.h"
+#include "broker/store/page_pool.h"
 #include "queues/commands.h"
 #include "queues/effects.h"
 
@@ -59,6 +60,7 @@ struct Search {
     list.walk(rank.from, 0, max_compared, [&](View element) {
       if (element == wanted && ++seen >= rank.count) positions.push_back(list.position_from(rank.from, distance));
       ++distance;
+      PagePool::of_thread().relieve_if_full();  // The list may be larger than memory.
       return positions.size() < matches.value_or(1);
     });
     return positions;

@@ -8,5 +8,5 @@ millrace_library(server
 target_link_libraries(millrace_server PRIVATE CLI11::CLI11 tomlplusplus::tomlplusplus)
 target_compile_definitions(millrace_server PUBLIC MILLRACE_VERSION="${PROJECT_VERSION}")
 
-add_executable(millrace main.cpp)
+add_executable(millrace main.cpp allocation.cpp)
 target_link_libraries(millrace PRIVATE millrace_allocator millrace_server)

@@ -64,7 +64,10 @@ Broker::Broker(Settings settings, Environment environment)
 }
 
 void Broker::open(persistence::Disk& disk) {
+  resolve_automatic_settings();
   persistence::StorageOptions options = environment_.storage;
+  options.max_memory = settings_.maxmemory;
+  options.memory_in_use = [this] { return memory_in_use(); };
   options.durability = durability(settings_);
   options.compaction_floor = settings_.auto_aof_rewrite_min_size;
   storage_.emplace(disk, registry_, engine_.keyspace(), environment_.clock, options, environment_.entropy());
@@ -77,10 +80,22 @@ void Broker::open(persistence::Disk& disk) {
 void Broker::reconfigure(Settings settings) {
   if (settings.loglevel != settings_.loglevel) set_log_level(settings.loglevel);
   settings_ = std::move(settings);
+  resolve_automatic_settings();
   apply_live_settings();
 }
 
+// The other half is for the kernel's cache of spilled pages, for sockets, and for whatever else runs there.
+void Broker::resolve_automatic_settings() {
+  if (settings_.maxmemory == Settings::automatic) settings_.maxmemory = environment_.memory_size / 2;
+}
+
+size_t Broker::memory_in_use() const {
+  const scripting::Usage lua = scripting_.usage();
+  return environment_.heap_in_use() + lua.script_memory + lua.function_memory;
+}
+
 void Broker::apply_live_settings() {
+  storage_->set_max_memory(settings_.maxmemory);
   engine_.set_options(engine_options(settings_));
   pubsub_.limit_output(settings_.pubsub_output_limit);
   pubsub_.publish_events(settings_.notify_keyspace_events);

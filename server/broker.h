@@ -15,6 +15,9 @@ namespace millrace::server {
 struct Environment {
   const Clock& clock;
   std::function<uint64_t()> entropy;
+  /// What the machine or container gives the process, and what it has allocated besides the memory of scripts.
+  size_t memory_size = 0;
+  std::function<size_t()> heap_in_use = [] { return 0; };
   /// Those that no setting decides.
   persistence::StorageOptions storage;
 };
@@ -38,6 +41,7 @@ class Broker {
   const Settings& settings() const { return settings_; }
   const Registry& registry() const { return registry_; }
   const pubsub::PubSub& pubsub() const { return pubsub_; }
+  size_t memory_in_use() const;
   Duration uptime() const { return environment_.clock.monotonic() - started_; }
   Engine& engine() { return engine_; }
   scripting::Scripting& scripting() { return scripting_; }
@@ -45,6 +49,7 @@ class Broker {
 
  private:
   void apply_live_settings();
+  void resolve_automatic_settings();
 
   Settings settings_;
   Environment environment_;

@@ -9,12 +9,13 @@
 
 #include "broker/net/event_loop.h"
 #include "server/broker.h"
+#include "server/memory.h"
 
 namespace millrace::server {
 namespace {
 
 // Clients must never take the descriptors that the data folder needs.
-constexpr size_t descriptors_for_own_use = 64;
+constexpr size_t descriptors_for_own_use = 128;
 
 void start_logging(LogLevel level) {
   spdlog::set_default_logger(spdlog::stderr_logger_mt("millrace"));
@@ -58,7 +59,8 @@ void run(Settings settings) {
   const auto disk = persistence::open_folder(settings.dir);
   const SystemClock clock;
   const Instant started = clock.monotonic();
-  Broker broker{std::move(settings), {.clock = clock, .entropy = system_entropy}};
+  Broker broker{std::move(settings),
+                {.clock = clock, .entropy = system_entropy, .memory_size = memory_size(), .heap_in_use = heap_in_use}};
   broker.open(*disk);
   spdlog::info("Opened {} in {:.3f} s", disk->path_of(""),
                std::chrono::duration<double>{clock.monotonic() - started}.count());

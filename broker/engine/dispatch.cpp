@@ -8,6 +8,7 @@
 #include "broker/engine/engine.h"
 #include "broker/engine/transaction.h"
 #include "broker/limits/admission.h"
+#include "broker/store/page_pool.h"
 
 namespace millrace {
 namespace {
@@ -110,6 +111,8 @@ void Engine::run(Call& call) {
   stats_.commands += is_new;
   const Instant start = timed ? clock_.monotonic() : Instant{};
   keyspace_.events().begin_command(call.command.declaration.event);
+  // What the broker runs itself is a step of other work, which may hold views of pages.
+  if (call.origin != Origin::broker) pages_.relieve_if_full();
   try {
     const bool may_be_limited = call.command.state_demand && keyspace_.size(shadow_database(call.db)) > 0;
     if (!may_be_limited || admission_->admit(call)) call.command.run(call);

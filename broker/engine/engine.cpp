@@ -6,6 +6,7 @@
 
 #include "broker/engine/waiters.h"
 #include "broker/limits/admission.h"
+#include "broker/store/page_pool.h"
 
 namespace millrace {
 namespace {
@@ -36,6 +37,7 @@ Engine::Engine(const Registry& registry, const Clock& clock, Random& random, Eng
     : registry_{registry},
       clock_{clock},
       random_{random},
+      pages_{PagePool::of_thread()},
       options_{std::move(options)},
       waiters_{std::make_unique<Waiters>(*this)},
       admission_{std::make_unique<limits::Admission>(*this)} {}

@@ -13,6 +13,7 @@
 
 namespace millrace {
 
+class PagePool;
 class Waiters;
 namespace limits {
 class Admission;
@@ -150,6 +151,7 @@ class Engine {
   const Registry& registry_;
   const Clock& clock_;
   Random& random_;
+  PagePool& pages_;
   EngineOptions options_;
   EngineStats stats_;
   FrozenTime time_{clock_};

@@ -22,6 +22,8 @@ class Node {
   virtual Node* clone() const = 0;
 
   bool is_shared() const { return owners_ > 1; }
+  /// It has no owner, and waits to be freed.
+  bool is_garbage() const { return owners_ == 0; }
   void retain() const { ++owners_; }
   void release() const {
     if (--owners_ == 0) retire(this);

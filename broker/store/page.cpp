@@ -3,30 +3,89 @@
 #include <cassert>
 
 #include "broker/store/archive.h"
+#include "broker/store/page_pool.h"
 
 namespace millrace {
 namespace {
-
-thread_local size_t page_memory = 0;
 
 // Allocators round up to about a quarter of a power of two. Asking for that much makes the excess usable.
 size_t size_class(size_t size) { return round_up(size, std::max<size_t>(16, std::bit_floor(size) / 4)); }
 
 }  // namespace
 
-size_t Page::memory_in_use() { return page_memory; }
-
-Page::Page(size_t capacity)
-    : capacity_{static_cast<uint32_t>(capacity)}, data_{capacity > 0 ? new char[capacity] : nullptr} {
-  page_memory += capacity;
+Page::Page(size_t capacity) {
+  move_before(PagePool::of_thread().changed_);
+  allocate(capacity);
 }
 
 Page::~Page() {
-  page_memory -= capacity_;
+  if (extent_) leave_extent();
   delete[] data_;
+  allocate(0);
+  unlink();
+}
+
+// The caller frees the old bytes.
+void Page::allocate(size_t capacity) {
+  data_ = capacity > 0 ? new char[capacity] : nullptr;
+  const size_t growth = capacity - std::exchange(capacity_, static_cast<uint32_t>(capacity));
+  PagePool& pool = PagePool::of_thread();
+  pool.resident_bytes_ += growth;
+  if (!extent_) pool.changed_bytes_ += growth;
+}
+
+// The image is a page with no gap in the middle, so it is read straight into place.
+void Page::bring_into_use() {
+  if (state_ == State::spilled) {
+    if (data_ == nullptr) allocate(image_size());  // Unless an earlier attempt has failed.
+    extent_->source_.fetch(address(), {data_, capacity_});
+    PagePool& pool = PagePool::of_thread();
+    move_before(pool.stored_);
+    pool.spilled_bytes_ -= capacity_;
+    ++pool.fetches_;
+  }
+  state_ = State::used;
+}
+
+void Page::spill() {
+  delete[] data_;
+  allocate(0);
+  unlink();
+  state_ = State::spilled;
+  PagePool::of_thread().spilled_bytes_ += image_size();
+}
+
+void Page::set_address(Ref<Extent> extent, uint32_t offset) {
+  if (extent_) leave_extent();
+  extent_ = std::move(extent);
+  offset_ = offset;
+  extent_->live_bytes_ += image_size();
+  PagePool& pool = PagePool::of_thread();
+  pool.stored_bytes_ += image_size();
+  pool.changed_bytes_ -= capacity_;
+  if (state_ == State::spilled) {
+    pool.spilled_bytes_ += image_size();
+  } else {
+    move_before(pool.stored_);
+  }
+}
+
+void Page::leave_extent() {
+  extent_->live_bytes_ -= image_size();
+  extent_ = {};
+  PagePool& pool = PagePool::of_thread();
+  pool.stored_bytes_ -= image_size();
+  pool.changed_bytes_ += capacity_;
+  if (state_ == State::spilled) pool.spilled_bytes_ -= image_size();
+}
+
+void Page::become_changed() {
+  leave_extent();
+  move_before(PagePool::of_thread().changed_);
 }
 
 Page* Page::clone() const {
+  use();
   auto* copy = new Page{capacity_};
   if (is_blob()) {
     put(copy->insert(0, bytes_), at(0));
@@ -38,7 +97,7 @@ Page* Page::clone() const {
 
 char* Page::insert(size_t index, size_t size, uint8_t tag) {
   assert(index <= count_ && (count_ == 0 || fits(size)));
-  address_ = {};
+  begin_change();
   if (needs_blob(size)) {
     if (capacity_ != size) repack(size);
     count_ = 1;
@@ -59,13 +118,13 @@ char* Page::insert(size_t index, size_t size, uint8_t tag) {
 }
 
 char* Page::overwrite(size_t index) {
-  address_ = {};
+  begin_change();
   return is_blob() ? data_ : data_ + capacity_ - slots()[index].distance();
 }
 
 size_t Page::erase(size_t index, size_t count) {
   assert(!is_blob() && index + count <= count_);
-  address_ = {};
+  begin_change();
   size_t removed = 0;
   for (size_t i = index + count; i-- > index;) {
     const Slot slot = slots()[i];
@@ -79,13 +138,14 @@ size_t Page::erase(size_t index, size_t count) {
 }
 
 void Page::append(const Page& source, size_t first, size_t last) {
+  begin_change();
+  source.use();
   size_t added = 0;
   for (size_t i = first; i < last; ++i) added += source.slots()[i].size();
   const size_t count = count_ + last - first;
   if (footprint(count, heap_ + added) > capacity_) repack(size_class(footprint(count, bytes_ + added)));
   assert(capacity_ <= max_size);
 
-  address_ = {};
   size_t heap = heap_;
   Slot* slot = slots() + count_;
   for (size_t i = first; i < last; ++i) {
@@ -108,7 +168,8 @@ void Page::repack(size_t capacity) {
 }
 
 std::array<View, 2> Page::image() const {
-  if (is_blob()) return {at(0), View{}};
+  if (state_ == State::spilled) use();  // Or else it is no use of the page, since it is only to be written.
+  if (is_blob()) return {View{data_, bytes_}, View{}};
   return {View{data_, count_ * slot_size}, View{data_ + capacity_ - heap_, heap_}};
 }
 
@@ -117,20 +178,13 @@ void Page::save(Writer& writer) const {
   writer(address.extent, address.offset, count_, heap_, bytes_);
 }
 
-// The image is a page with no gap in the middle, so it is read straight into place.
 Ref<Page> Page::restore(Reader& reader) {
+  auto page = make_node<Page>();
   Address address;
-  uint16_t count = 0;
-  uint16_t heap = 0;
-  uint32_t bytes = 0;
-  reader(address.extent, address.offset, count, heap, bytes);
-  const size_t size = heap == blob_heap ? bytes : footprint(count, heap);
-  auto page = make_node<Page>(size);
-  reader.pages().fetch(address, {page->data_, size});
-  page->count_ = count;
-  page->heap_ = heap;
-  page->bytes_ = bytes;
-  page->address_ = address;
+  reader(address.extent, address.offset, page->count_, page->heap_, page->bytes_);
+  page->set_address(reader.pages().extent(address.extent), address.offset);
+  page->spill();
+  if (reader.pages().loads_pages()) page->use();
   return page;
 }
 

@@ -4,25 +4,48 @@
 #include <span>
 
 #include "broker/base/bytes.h"
-#include "broker/store/node.h"
+#include "broker/store/extent.h"
 
 namespace millrace {
 
 class Reader;
 class Writer;
 
-/// Where a page's image lies on disk. Extent 0 is nowhere.
-struct Address {
-  uint32_t extent = 0;
-  uint32_t offset = 0;
+/// A place in one of the PagePool's queues, or in none.
+struct PageLink {
+  PageLink() = default;
+  PageLink(const PageLink&) = delete;
+
+  bool is_linked() const { return next != this; }
+  void unlink() {
+    previous->next = next;
+    next->previous = previous;
+    previous = next = this;
+  }
+  void move_before(PageLink& other) {
+    unlink();
+    previous = std::exchange(other.previous, this);
+    next = &other;
+    previous->next = this;
+  }
+
+  PageLink* previous = this;
+  PageLink* next = this;
 };
 
-/// The stable handle of a packed sequence of records: it holds their bytes and, until they change, their address on
-/// disk.
+/// Whether a page is in memory, and has been used lately. As a base of its own, it fits in the padding of Node.
+class Residence : public Node {
+ protected:
+  enum class State : uint8_t { used, unused, spilled };
+  State state_ = State::used;
+};
+
+/// The stable handle of a packed sequence of records. It holds their bytes, their address on disk, or both. Reading a
+/// page that has only an address fetches it, and changing one takes its address away.
 ///
 /// Four-byte slots grow from the front of the bytes and records from the back. A record too long for a slot is a
 /// blob: the only record of a page that never changes. Pages hold no pointers, so they go to disk as they are.
-class Page final : public Node {
+class Page final : public Residence, private PageLink {
  public:
   static constexpr size_t max_size = 8 * kib;
   static constexpr size_t max_packed_record = 2 * kib - 1;
@@ -30,8 +53,6 @@ class Page final : public Node {
 
   static constexpr bool needs_blob(size_t record_size) { return record_size > max_packed_record; }
   static constexpr size_t footprint(size_t records, size_t bytes) { return records * slot_size + bytes; }
-  /// The bytes held by all pages of this thread.
-  static size_t memory_in_use();
 
   explicit Page(size_t capacity = 0);
   Page(const Page&) = delete;
@@ -45,12 +66,16 @@ class Page final : public Node {
   bool is_blob() const { return heap_ == blob_heap; }
 
   View at(size_t index) const {
+    use();
     if (is_blob()) return {data_, bytes_};
     const Slot slot = slots()[index];
     return {data_ + capacity_ - slot.distance(), slot.size()};
   }
   /// A byte kept beside each packed record for the page's user.
-  uint8_t tag(size_t index) const { return slots()[index].tag(); }
+  uint8_t tag(size_t index) const {
+    use();
+    return slots()[index].tag();
+  }
 
   /// Whether a record of this size can be packed in. An empty page also takes one of any size.
   bool fits(size_t size) const {
@@ -69,14 +94,18 @@ class Page final : public Node {
 
   /// What goes to disk, in two pieces.
   std::array<View, 2> image() const;
-  /// Only the thread that writes a snapshot may use these, on the pages that the snapshot pins.
-  Address address() const { return address_; }
-  void set_address(Address address) const { address_ = address; }
+  size_t image_size() const { return is_blob() ? bytes_ : footprint(count_, heap_); }
+  Address address() const { return {extent_ ? extent_->number() : 0, offset_}; }
+  /// Notes where its image has been written, or copied to.
+  void set_address(Ref<Extent> extent, uint32_t offset);
 
+  /// It reads the handle and not the bytes, so another thread may call it on a page that a snapshot pins.
   void save(Writer& writer) const;
   static Ref<Page> restore(Reader& reader);
 
  private:
+  friend class PagePool;
+
   // 13 bits for the distance from the record to the end of the page, 11 for its size and 8 for the tag.
   struct Slot {
     uint32_t bits;
@@ -93,28 +122,41 @@ class Page final : public Node {
 
   Slot* slots() const { return reinterpret_cast<Slot*>(data_); }
   void repack(size_t capacity);
+  void allocate(size_t capacity);
 
-  uint32_t capacity_;
-  char* data_;
+  void use() const {
+    if (state_ != State::used) [[unlikely]]
+      const_cast<Page*>(this)->bring_into_use();  // No page is const: sharing one only makes its records so.
+  }
+  void bring_into_use();
+  /// Returns whether it had been used since the last call.
+  bool forget_use() { return std::exchange(state_, State::unused) == State::used; }
+  void spill();
+  void begin_change() {
+    use();
+    if (extent_) [[unlikely]]
+      become_changed();
+  }
+  void become_changed();
+  void leave_extent();
+
+  char* data_ = nullptr;
+  Ref<Extent> extent_;
+  uint32_t offset_ = 0;
+  uint32_t capacity_ = 0;
   uint32_t bytes_ = 0;
-  uint16_t count_ = 0;
   uint16_t heap_ = 0;  // The bytes taken at the back, holes included.
-  mutable Address address_;
+  uint16_t count_ = 0;
 };
+
+static_assert(sizeof(Page) == 64, "It is all that a spilled page keeps in memory");
 
 /// Takes the pages of containers that are being saved.
 class PageSink {
  public:
   virtual ~PageSink() = default;
-  /// Returns the address of the page's image, which it writes unless it has one that stays valid.
+  /// Returns the address to store for the page.
   virtual Address store(const Page& page) = 0;
-};
-
-class PageSource {
- public:
-  virtual ~PageSource() = default;
-  /// Fills `image` from disk. Throws CorruptData if it is not what was stored.
-  virtual void fetch(Address address, std::span<char> image) = 0;
 };
 
 }  // namespace millrace

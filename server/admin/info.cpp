@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "broker/builtin/redis_version.h"
+#include "broker/store/page_pool.h"
 #include "server/admin/commands.h"
 #include "server/broker.h"
 
@@ -101,7 +102,11 @@ void describe_memory(Broker& broker, Report& report) {
   report.add("number_of_cached_scripts", lua.cached_scripts);
   report.add("number_of_functions", lua.functions);
   report.add("number_of_libraries", lua.libraries);
-  report.add_size("maxmemory", 0);
+  const PagePool& pages = PagePool::of_thread();
+  report.add_size("used_memory_pages", pages.resident_bytes());
+  report.add_size("spilled_bytes", pages.spilled_bytes());
+  report.add("spill_reads", pages.fetches());
+  report.add_size("maxmemory", broker.settings().maxmemory);
   report.add("maxmemory_policy", "noeviction");
 }
 

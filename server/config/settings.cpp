@@ -129,6 +129,9 @@ const std::vector<Declaration>& declarations() {
               "When the log is synced to disk: before each reply, once a second, or when the system chooses."),
       declare("requirepass", live, &Settings::requirepass, Password{},
               "The password that clients must give with AUTH or HELLO."),
+      declare(
+          "maxmemory", live, &Settings::maxmemory, SizeOrAuto{},
+          "The memory past which data moves to disk. `auto` is half of the machine's or container's; 0 is no limit."),
       declare("maxclients", at_start, &Settings::maxclients, Count{1},
               "The most clients that may be connected at once."),
       declare("proto-max-bulk-len", live, &Settings::proto_max_bulk_len, Size{{mib, gib}},
@@ -147,7 +150,6 @@ const std::vector<Declaration>& declarations() {
               "The milliseconds that a script may run before other clients are told BUSY."),
 
       fact("databases", "16", "The number of databases."),
-      fact("maxmemory", "0", "There is no limit on memory."),
       fact("maxmemory-policy", "noeviction", "No key is ever evicted."),
       fact("save", "", "Snapshots follow the size of the log, and have no schedule."),
 

@@ -16,6 +16,8 @@ enum class LogLevel : uint8_t { debug, verbose, notice, warning };
 
 /// What the server runs with, and the defaults. The table in settings.cpp names, describes and bounds each member.
 struct Settings {
+  static constexpr size_t automatic = SIZE_MAX;
+
   uint16_t port = 6379;
   /// Numeric IPv4 or IPv6 addresses: at least one, and none twice.
   std::vector<std::string> bind{"127.0.0.1"};
@@ -24,6 +26,8 @@ struct Settings {
   AppendFsync appendfsync = AppendFsync::always;
   /// Empty when clients need no password.
   std::string requirepass;
+  /// Zero is no limit. A running broker has replaced `automatic` with a share of what the process may use.
+  size_t maxmemory = automatic;
   size_t maxclients = 10'000;
   size_t proto_max_bulk_len = 512 * mib;
   size_t client_query_buffer_limit = gib;

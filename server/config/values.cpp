@@ -12,6 +12,7 @@
 
 #include "broker/base/text.h"
 #include "pubsub/notifier.h"
+#include "server/config/settings.h"
 
 namespace millrace::server {
 namespace {
@@ -94,6 +95,12 @@ std::string Size::spell(size_t bytes) {
 std::string Size::complain(View text) const {
   return Size{}.parse(text) ? complain_of_bounds(*this) : "argument must be a memory value";
 }
+
+std::optional<size_t> SizeOrAuto::parse(View text) const {
+  return is_keyword(text, "AUTO") ? Settings::automatic : Size::parse(text);
+}
+
+std::string SizeOrAuto::spell(size_t bytes) { return bytes == Settings::automatic ? "auto" : Size::spell(bytes); }
 
 std::string Keyword::allowed() const {
   return fmt::format("{} or {}", fmt::join(words_.begin(), words_.end() - 1, ", "), words_.back());

@@ -48,6 +48,13 @@ struct Size : Count {
   std::string complain(View text) const;
 };
 
+/// A size, or `auto` for `Settings::automatic`.
+struct SizeOrAuto : Size {
+  std::string allowed() const { return "auto, or " + Size::allowed(); }
+  std::optional<size_t> parse(View text) const;
+  static std::string spell(size_t bytes);
+};
+
 /// One of a few words, in any letter case. The words are in the order of the values that they stand for.
 class Keyword {
  public:

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "broker/store/page_pool.h"
 #include "tests/support/page_images.h"
 
 namespace millrace::test {
@@ -64,10 +65,10 @@ TEST(ChunkedBytes, AChangeAfterASnapshotCostsOnePage) {
 }
 
 TEST(ChunkedBytes, AGapTakesAlmostNoMemory) {
-  const size_t before = Page::memory_in_use();
+  const size_t before = PagePool::of_thread().resident_bytes();
   ChunkedBytes bytes;
   bytes.write(512 * mib - 1, "a");
-  EXPECT_LT(Page::memory_in_use(), before + mib);
+  EXPECT_LT(PagePool::of_thread().resident_bytes(), before + mib);
   EXPECT_EQ(bytes.at(512 * mib - 1), 'a');
 }
 

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "broker/base/random.h"
+#include "broker/store/page_pool.h"
 #include "tests/support/page_images.h"
 
 namespace millrace::test {
@@ -122,9 +123,9 @@ Tree queue_of(size_t count, size_t record_size) {
 
 TEST(Tree, AQueueFillsItsPages) {
   Node::collect_garbage(SIZE_MAX);
-  const size_t before = Page::memory_in_use();
+  const size_t before = PagePool::of_thread().resident_bytes();
   const Tree tree = queue_of(20'000, 256);
-  EXPECT_LT(Page::memory_in_use() - before, tree.bytes() / 100 * 105);
+  EXPECT_LT(PagePool::of_thread().resident_bytes() - before, tree.bytes() / 100 * 105);
 }
 
 TEST(Tree, SmallRecordsBesideABlobSharePages) {
@@ -148,11 +149,11 @@ TEST(Tree, OnlyChangedPagesAreStoredAgain) {
 
 TEST(Tree, ALargeTreeIsFreedInSlices) {
   Node::collect_garbage(SIZE_MAX);
-  const size_t before = Page::memory_in_use();
+  const size_t before = PagePool::of_thread().resident_bytes();
   const size_t bytes = queue_of(20'000, 256).bytes();
-  EXPECT_GT(Page::memory_in_use() - before, bytes / 2);
+  EXPECT_GT(PagePool::of_thread().resident_bytes() - before, bytes / 2);
   while (Node::has_garbage()) Node::collect_garbage(10);
-  EXPECT_EQ(Page::memory_in_use(), before);
+  EXPECT_EQ(PagePool::of_thread().resident_bytes(), before);
 }
 
 }  // namespace

@@ -13,11 +13,13 @@ class PageImages final : public PageSink, public PageSource {
   Address store(const Page& page) override {
     if (page.address().extent == 0) {
       const auto [front, back] = page.image();
-      page.set_address({1, static_cast<uint32_t>(images_.size())});
+      const_cast<Page&>(page).set_address(extent_, static_cast<uint32_t>(images_.size()));
       images_.push_back(Bytes{front}.append(back));
     }
     return page.address();
   }
+  Ref<Extent> extent(uint32_t /*number*/) override { return extent_; }
+  bool loads_pages() const override { return true; }
   void fetch(Address address, std::span<char> image) override {
     if (images_.at(address.offset).size() != image.size()) throw CorruptData{"wrong size"};
     put(image.data(), images_[address.offset]);
@@ -38,6 +40,7 @@ class PageImages final : public PageSink, public PageSource {
   }
 
  private:
+  Ref<Extent> extent_{new Extent{*this, 1}};
   std::vector<Bytes> images_;
 };
 

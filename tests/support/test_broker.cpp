@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "broker/store/page_pool.h"
 #include "server/broker.h"
 #include "tests/support/dump.h"
 #include "tests/support/memory_disk.h"
@@ -105,10 +106,15 @@ TestBroker::~TestBroker() { stop(); }
 Engine& TestBroker::engine() { return broker_->engine(); }
 
 void TestBroker::start() {
+  Node::collect_garbage(SIZE_MAX);
   // Background work runs when it is next looked in on, so that every run is the same.
   const persistence::StorageOptions storage{.segment_size = segment_size, .background = std::launch::deferred};
   broker_ = std::make_unique<server::Broker>(
-      settings, server::Environment{.clock = clock, .entropy = std::ref(entropy_), .storage = storage});
+      settings,
+      server::Environment{.clock = clock,
+                          .entropy = std::ref(entropy_),
+                          .heap_in_use = [this] { return PagePool::of_thread().resident_bytes() + other_memory; },
+                          .storage = storage});
   broker_->open(*disk_);
   connect();
 }

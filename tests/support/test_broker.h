@@ -95,6 +95,8 @@ class TestBroker {
 
   FakeClock clock;
   server::Settings settings;
+  /// What the broker takes to be in use besides its pages.
+  size_t other_memory = 0;
 
  private:
   Random entropy_{1};

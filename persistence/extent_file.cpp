@@ -1,0 +1,61 @@
+#include "persistence/extent_file.h"
+
+#include <algorithm>
+
+namespace millrace::persistence {
+namespace {
+
+constexpr size_t max_open_extents = 32;
+constexpr size_t zone_size = 512 * kib;
+// Reads at random seldom meet in a zone this often before it is forgotten.
+constexpr int reads_that_show_order = 3;
+constexpr size_t zones_read_ahead = 8;
+
+}  // namespace
+
+Address ExtentWriter::add(View first, View second) {
+  if (file_ && file_->size() >= extent_size_) close();
+  if (!file_) {
+    sizes_[number_ = numbers_++] = 0;
+    file_.emplace(disk_, extent_file.name(number_), extent_file);
+  }
+  return {number_, static_cast<uint32_t>(file_->add(first, second))};
+}
+
+void ExtentWriter::sync() {
+  if (!file_) return;
+  file_->sync();
+  sizes_[number_] = file_->size();
+}
+
+void ExtentWriter::close() {
+  if (!file_) return;
+  file_->finish();
+  sizes_[number_] = file_->size();
+  file_.reset();
+}
+
+FrameReader& ExtentReader::open(uint32_t extent) {
+  if (files_.size() == max_open_extents && !files_.contains(extent)) {
+    files_.erase(std::ranges::min_element(files_, {}, [](const auto& entry) { return entry.second.used_at; }));
+  }
+  OpenFile& file = files_.try_emplace(extent, disk_, extent).first->second;
+  file.used_at = ++uses_;
+  return file.frames;
+}
+
+void ExtentReader::read(Address address, std::span<char> image) {
+  note_read(address);
+  open(address.extent).read(address.offset, image);
+}
+
+void ExtentReader::note_read(Address address) {
+  const size_t index = address.offset / zone_size;
+  auto* zone =
+      std::ranges::find_if(zones_, [&](Zone seen) { return seen.extent == address.extent && seen.index == index; });
+  if (zone == zones_.end()) *(zone = &zones_[next_zone_++ % zones_.size()]) = {address.extent, index};
+  if (++zone->reads == reads_that_show_order)
+    read_ahead(address.extent, index * zone_size, zones_read_ahead * zone_size);
+}
+
+}  // namespace millrace::persistence

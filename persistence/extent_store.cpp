@@ -1,0 +1,152 @@
+#include "persistence/extent_store.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "broker/store/archive.h"
+#include "broker/store/page_pool.h"
+#include "persistence/task.h"
+
+namespace millrace::persistence {
+namespace {
+
+constexpr std::chrono::milliseconds sweep_interval{100};
+// Extents are rewritten once they take more than `most_overhead` times their live bytes, until each takes less than
+// `overhead_to_rewrite`. The gap keeps one compaction from calling for the next.
+constexpr double most_overhead = 1.4;
+constexpr double overhead_to_rewrite = 1.3;
+// Each snapshot ends an extent. Folding the small ones in keeps their number in line with the data.
+constexpr size_t smallest_share_of_full_size = 32;
+constexpr size_t most_small_extents = 4;
+// The copies take space before the originals go, so one snapshot moves only this share of the data, or a few extents.
+constexpr size_t moved_share = 16;
+constexpr size_t extents_moved_at_least = 4;
+
+size_t times(size_t bytes, double factor) { return static_cast<size_t>(static_cast<double>(bytes) * factor); }
+
+}  // namespace
+
+ExtentStore::ExtentStore(Disk& disk, const Clock& clock, const StorageOptions& options, const Manifest& manifest)
+    : disk_{disk}, clock_{clock}, options_{options}, swept_at_{clock.monotonic() - sweep_interval} {
+  ExtentSizes sizes;
+  // Those that the manifest does not name were spilled to since, and the log has all that they hold.
+  for (const uint64_t number : extent_file.list(disk)) sizes[static_cast<uint32_t>(number)] = 0;
+  for (const auto& [number, use] : manifest.extents) sizes[number] = use.size;
+  if (!sizes.empty()) next_number_ = sizes.rbegin()->first + 1;
+  note(sizes);
+  keep_for(manifest);
+}
+
+void ExtentStore::load_all() {
+  loads_pages_ = true;
+  for (const uint32_t number : kept_) reader_.read_ahead(number, 0, extents_.at(number).size);
+}
+
+Ref<Extent> ExtentStore::extent(uint32_t number) {
+  const auto known = extents_.find(number);
+  if (known == extents_.end()) throw CorruptData{"unknown extent " + std::to_string(number)};
+  return known->second.pages;
+}
+
+void ExtentStore::note(const ExtentSizes& sizes) {
+  for (const auto& [number, size] : sizes) {
+    Known& known = extents_[number];
+    if (!known.pages) known.pages = make_node<Extent>(*this, number);
+    const size_t growth = size - std::exchange(known.size, size);
+    size_ += growth;
+    live_ += growth;
+  }
+  stored_at_sweep_ = SIZE_MAX;
+}
+
+void ExtentStore::keep_for(const Manifest& manifest) {
+  kept_.clear();
+  for (const auto& [number, use] : manifest.extents) kept_.insert(number);
+  // Until the next sweep has counted, take the compaction to have left nothing to gain.
+  live_ = size_;
+  stored_at_sweep_ = SIZE_MAX;
+  swept_at_ = clock_.monotonic() - sweep_interval;
+}
+
+ExtentSizes ExtentStore::sizes() const {
+  ExtentSizes sizes;
+  for (const auto& [number, known] : extents_) sizes.emplace_hint(sizes.end(), number, known.size);
+  return sizes;
+}
+
+size_t ExtentStore::excess() const {
+  // A page that has changed will take its space again.
+  return size_ - std::min(size_, times(live_ + PagePool::of_thread().changed_bytes(), most_overhead));
+}
+
+std::set<uint32_t> ExtentStore::choose_sparse() const {
+  std::multimap<double, uint32_t> by_density;
+  size_t live = 0;
+  size_t size = 0;
+  size_t small = 0;
+  const auto is_small = [&](const Known& known) {
+    return known.size <= options_.segment_size / smallest_share_of_full_size;
+  };
+  for (const auto& [number, known] : extents_) {
+    if (known.live() == 0 || number == open_) continue;
+    small += is_small(known) ? 1 : 0;
+    live += known.live();
+    size += known.size;
+    by_density.emplace(static_cast<double>(known.live()) / static_cast<double>(known.size), number);
+  }
+  // While there is little to gain, a half-consumed extent is left to die by itself.
+  const bool is_wasteful = size > times(live, overhead_to_rewrite) + options_.segment_size;
+  std::set<uint32_t> sparse;
+  size_t moved = 0;
+  for (const auto& [density, number] : by_density) {
+    if (moved > std::max(live / moved_share, extents_moved_at_least * options_.segment_size)) break;
+    const Known& known = extents_.at(number);
+    const bool is_folded = small > most_small_extents && is_small(known);
+    if (!is_folded && !(is_wasteful && density * overhead_to_rewrite < 1)) continue;
+    sparse.insert(number);
+    moved += known.live();
+  }
+  return sparse;
+}
+
+void ExtentStore::maintain() {
+  if (is_done(removal_)) removal_.get();
+  if (const auto due = next_maintenance(); due && !removal_.valid() && *due <= clock_.monotonic()) sweep();
+}
+
+std::optional<Instant> ExtentStore::next_maintenance() const {
+  if (removal_.valid()) return clock_.monotonic() + task_poll_interval;
+  if (stored_at_sweep_ == PagePool::of_thread().stored_bytes()) return std::nullopt;
+  return swept_at_ + sweep_interval;
+}
+
+void ExtentStore::sweep() {
+  swept_at_ = clock_.monotonic();
+  stored_at_sweep_ = PagePool::of_thread().stored_bytes();
+  live_ = 0;
+  std::vector<Bytes> names;
+  std::erase_if(extents_, [&](const auto& entry) {
+    const auto& [number, known] = entry;
+    live_ += known.live();
+    if (known.pages->live_pages() > 0 || kept_.contains(number) || number == open_) return false;
+    reader_.close(number);
+    size_ -= known.size;
+    names.push_back(extent_file.name(number));
+    return true;
+  });
+  if (names.empty()) return;
+  removal_ = std::async(options_.background, [&disk = disk_, names = std::move(names)] {
+    try {
+      // A crash may have come between a manifest's renaming and its sync. It must last before what it replaced goes.
+      disk.sync_names();
+      for (const Bytes& name : disk.list()) {
+        if (std::ranges::binary_search(names, name)) disk.remove(name);
+      }
+    } catch (const DiskError& error) {
+      spdlog::warn("An extent that is no longer needed stays until the next start: {}", error.what());
+    }
+  });
+}
+
+}  // namespace millrace::persistence

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <set>
+
+#include "broker/base/clock.h"
+#include "persistence/extent_file.h"
+#include "persistence/manifest.h"
+#include "persistence/options.h"
+
+namespace millrace::persistence {
+
+/// The extents of a data folder, as the engine's thread sees them. It reads pages back, knows how much of each extent
+/// is alive, and removes those that no page and no kept snapshot needs.
+class ExtentStore final : public PageSource {
+ public:
+  ExtentStore(Disk& disk, const Clock& clock, const StorageOptions& options, const Manifest& manifest);
+
+  /// Has the pages of the snapshot read as it is loaded.
+  void load_all();
+
+  Ref<Extent> extent(uint32_t number) override;
+  void fetch(Address address, std::span<char> image) override { reader_.read(address, image); }
+  bool loads_pages() const override { return loads_pages_; }
+
+  /// For ExtentWriters. No number is used twice while a file has it.
+  std::atomic<uint32_t>& numbers() { return next_number_; }
+  /// Takes in the extents that a writer has made or added to.
+  void note(const ExtentSizes& sizes);
+  /// An extent that is still being written is not removed. Zero is none.
+  void set_open(uint32_t number) { open_ = number; }
+  /// Keeps those of this snapshot, in place of the last one's.
+  void keep_for(const Manifest& manifest);
+
+  ExtentSizes sizes() const;
+  size_t size() const { return size_; }
+  /// By how much the extents are larger than they should be for the data. Compactions bring it to zero.
+  size_t excess() const;
+  /// The extents that the next snapshot should copy its pages out of.
+  std::set<uint32_t> choose_sparse() const;
+
+  /// Starts to remove the extents that are of no more use, now and then.
+  void maintain();
+  std::optional<Instant> next_maintenance() const;
+
+ private:
+  struct Known {
+    Ref<Extent> pages;
+    size_t size = 0;
+
+    size_t live() const { return pages->live_bytes() + pages->live_pages() * FrameWriter::overhead; }
+  };
+
+  void sweep();
+
+  Disk& disk_;
+  const Clock& clock_;
+  const StorageOptions& options_;
+  ExtentReader reader_{disk_};
+  std::map<uint32_t, Known> extents_;
+  size_t size_ = 0;
+  std::set<uint32_t> kept_;
+  uint32_t open_ = 0;
+  std::atomic<uint32_t> next_number_ = 1;
+  bool loads_pages_ = false;
+
+  size_t live_ = 0;                    // As of the last sweep.
+  size_t stored_at_sweep_ = SIZE_MAX;  // While pages' images total the same, there is nothing new to remove.
+  Instant swept_at_;
+  std::future<void> removal_;
+};
+
+}  // namespace millrace::persistence
