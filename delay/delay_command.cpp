@@ -156,7 +156,7 @@ void check_action(Call& call, View set, Words command) { check_targets(call, set
 void declare_delay_command(const Registry::Group& group, Supplies& supplies) {
   group.add<qdelay, qdelay_demand>(
       {"QDELAY",
-       "key id|* [NX|XX] [IN ms] [AT unix-ms] [EVERY ms] [CRON expr] [TZ zone] [TIMES n] [UNTIL unix-ms] "
+       "key id|* [NX|XX] IN|AT|EVERY|CRON when [EVERY|CRON then] [TZ zone] [TIMES n] [UNTIL unix-ms] "
        "[MISSED ONCE|SKIP|ALL] [STAMP field] LPUSH|RPUSH|XADD|PUBLISH|SPUBLISH target arg [arg ...]",
        "Schedules a message for a list, a stream or a channel, once or again and again.", Flags::fast | Flags::grows},
       &supplies);

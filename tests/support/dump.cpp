@@ -12,7 +12,7 @@ namespace {
 void blank_volatile_fields(Resp& reply) {
   for (size_t i = 0; i < reply.elements.size(); ++i) {
     const Bytes& text = reply.elements[i].text;
-    const bool is_volatile = text == "seen-time" || text.starts_with("radix-tree-");
+    const bool is_volatile = text == "seen-time" || text == "hold-reason" || text.starts_with("radix-tree-");
     if (is_volatile && i + 1 < reply.elements.size()) reply.elements[i + 1].text = "?";
     blank_volatile_fields(reply.elements[i]);
   }
@@ -52,6 +52,10 @@ Resp read_value(const Ask& ask, const Bytes& key) {
   if (type != "stream") throw std::runtime_error{"no way to dump a key of type " + type};
   Resp stream = ask({"XINFO", "STREAM", key, "FULL", "COUNT", "0"});
   blank_volatile_fields(stream);
+  for (const Resp& group : ask({"XINFO", "GROUPS", key}).elements) {
+    stream.elements.push_back(ask({"QINFO", key, "GROUP", group.elements.at(1).text}));
+    blank_volatile_fields(stream.elements.back());
+  }
   return stream;
 }
 
