@@ -33,14 +33,16 @@ Bytes record_of(const Agenda::Place& place, View action = {}) {
   return record;
 }
 
-Agenda::Item item_of(View lane, View record) {
+// It fills an item that the caller has, so that a walk allocates once.
+void read_item(View lane, View record, Agenda::Item& item) {
   record.remove_prefix(lane.size());
-  const double score = ScoreKey::read(record);
+  item.score = ScoreKey::read(record);
   record.remove_prefix(ScoreKey::size);
-  const size_t size = record.find(member_end);
-  Bytes member{record.substr(0, size)};
-  if (member.find('\0') != Bytes::npos) absl::StrReplaceAll({{escaped_zero, zero}}, &member);
-  return {score, std::move(member), record.substr(size + member_end.size())};
+  const size_t first_zero = record.find('\0');
+  const size_t size = record.find(member_end, first_zero);
+  item.member = record.substr(0, size);
+  if (first_zero < size) absl::StrReplaceAll({{escaped_zero, zero}}, &item.member);
+  item.action = record.substr(size + member_end.size());
 }
 
 bool is_at(const Tree::Cursor& at, View key) { return at.valid() && (*at).starts_with(key); }
@@ -117,7 +119,19 @@ std::vector<Bytes> Agenda::held_lanes() const {
 std::optional<Agenda::Item> Agenda::first_in(View lane) const {
   const auto first = lane == lanes::main ? records_.seek(0) : records_.lower_bound(lane);
   if (!first.valid() || !(*first).starts_with(lane)) return std::nullopt;
-  return item_of(lane, *first);
+  Item item;
+  read_item(lane, *first, item);
+  return item;
+}
+
+size_t Agenda::walk_main_lane(size_t limit, absl::FunctionRef<bool(const Item&)> visit) const {
+  Item item;
+  size_t count = 0;
+  for (auto at = records_.seek(0); count < limit && is_at(at, lanes::main); at.next(), ++count) {
+    read_item(lanes::main, *at, item);
+    if (!visit(item)) break;
+  }
+  return count;
 }
 
 std::optional<View> Agenda::action_at(const Place& place) const {
@@ -149,6 +163,15 @@ void Agenda::erase(const Place& place) {
   records_.erase(at);
   if (place.lane == lanes::main) return;
   if (const auto retries = retries_.lock()) retries->lanes.emplace(place.lane);
+}
+
+void Agenda::erase_first(size_t count, absl::FunctionRef<void(const Item&)> visit) {
+  walk_main_lane(count, [&](const Item& item) {
+    command_bytes_ -= Action::split(item.action).command.size();
+    visit(item);
+    return true;
+  });
+  records_.erase(0, count);
 }
 
 bool Agenda::move(const Place& from, const Place& to, absl::FunctionRef<View(View)> change) {

@@ -61,7 +61,7 @@ class Agenda {
   };
 
   struct Item {
-    double score;
+    double score = 0;
     Bytes member;
     View action;  // Valid until the agenda changes.
   };
@@ -82,6 +82,8 @@ class Agenda {
   bool holds_any() const { return !empty() && !records_.back().starts_with(lanes::main); }
   std::vector<Bytes> held_lanes() const;
   std::optional<Item> first_in(View lane) const;
+  /// Visits up to `limit` actions from the first, for as long as `visit` returns true. Returns how often it did.
+  size_t walk_main_lane(size_t limit, absl::FunctionRef<bool(const Item&)> visit) const;
   std::optional<View> action_at(const Place& place) const;
   const Tree& records() const { return records_; }
   /// When an action falls due, a held one should be tried again, or the clock should be checked.
@@ -90,6 +92,8 @@ class Agenda {
   void insert(const Place& place, View action);
   /// These do nothing if there is no action at the place, and then `move` returns false.
   void erase(const Place& place);
+  /// Erases the first of the main lane, and has `visit` see each.
+  void erase_first(size_t count, absl::FunctionRef<void(const Item&)> visit);
   /// The action gets the rule that `change` makes of its own.
   bool move(const Place& from, const Place& to, absl::FunctionRef<View(View rule)> change);
 

@@ -11,7 +11,7 @@
 namespace millrace::delay {
 namespace {
 
-constexpr int steps_per_turn = 64;
+constexpr size_t steps_per_turn = 64;
 constexpr std::chrono::seconds time_to_subscribe{5};
 
 Bytes lane_for(const Action& action) {
@@ -32,9 +32,24 @@ void Courier::serve(const Write<SortedSet>& set) {
   drop_lapsed();
   corrector_.serve(set);
   set->prefetch_due(engine_.now(), steps_per_turn);
-  for (int steps = 0; steps < steps_per_turn && step(set);) ++steps;
+  for (size_t steps = deliver_run(set); steps < steps_per_turn && step(set);) ++steps;
   drop_lapsed();
   if (!holds_.empty() && !set->agenda().holds_any()) holds_.erase({set.db(), Bytes{set.name()}});
+}
+
+// One-shots that go through are by far the most, and removing them together costs half as much. The first action that
+// is anything else is left to `step`.
+size_t Courier::deliver_run(const Write<SortedSet>& set) {
+  if (set->agenda().holds_any()) return 0;
+  const size_t count = set->agenda().walk_main_lane(steps_per_turn, [&](const Agenda::Item& item) {
+    if (!is_due(item)) return false;
+    const Action action{item.action};
+    if (!action.rule().empty() || send(set.db(), action, action.words())) return false;
+    set.announce(SortedSet::event_class, Remove::event());
+    return true;
+  });
+  if (count > 0) set.emit(RemoveDelivered{count});
+  return count;
 }
 
 // Held actions fell due before the others, so they go first.

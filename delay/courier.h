@@ -24,6 +24,7 @@ class Courier {
     Bytes reason;
   };
 
+  size_t deliver_run(const Write<SortedSet>& set);
   bool step(const Write<SortedSet>& set);
   void retry(const Write<SortedSet>& set, View lane);
   void deliver_or_hold(const Write<SortedSet>& set, const Agenda::Item& item, View lane);

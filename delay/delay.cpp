@@ -26,7 +26,8 @@ constexpr Elements elements{
 Delay::Delay(Registry& registry, Engine& engine)
     : supplies_{std::make_unique<Supplies>(Supplies{IdSource{static_cast<uint32_t>(engine.random()())}})},
       courier_{std::make_unique<Courier>(engine, supplies_->zones)} {
-  registry.add_type<SortedSet, Add, Rescore, Remove, RemoveRanks, Schedule, Hold, DropActions, Reschedule, NoteTime>();
+  registry.add_type<SortedSet, Add, Rescore, Remove, RemoveRanks, Schedule, Hold, DropActions, Reschedule, NoteTime,
+                    RemoveDelivered>();
   registry.add_facet(type_of<SortedSet>, elements);
   add_facets(registry);
   registry.alarm<SortedSet>([this](const Write<SortedSet>& set) { courier_->serve(set); });

@@ -91,4 +91,13 @@ struct NoteTime {
   void serialize(auto& archive) { archive(time); }
 };
 
+/// Removes the members whose actions were the first of the main lane.
+struct RemoveDelivered {
+  static constexpr uint8_t id = 79;
+  size_t count;
+
+  void apply(SortedSet& set) const { set.erase_first_scheduled(count); }
+  void serialize(auto& archive) { archive(count); }
+};
+
 }  // namespace millrace::delay

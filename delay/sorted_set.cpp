@@ -116,6 +116,23 @@ void SortedSet::erase(Ranks ranks) {
   order_.erase(ranks.first, ranks.count);
 }
 
+void SortedSet::erase_first_scheduled(size_t count) {
+  // They are neighbours in the order too, unless inert or held members lie between.
+  Ranks run;
+  auto next = order_.seek(0);
+  agenda_.erase_first(count, [&](const Agenda::Item& item) {
+    members_.erase(item.member);
+    if (const Entry entry{item.score, item.member}; !next.valid() || entry_of(*next) != entry) {
+      order_.erase(run.first, run.count);
+      next = find(entry);
+      run = {next.position(), 0};
+    }
+    ++run.count;
+    next.next();
+  });
+  order_.erase(run.first, run.count);
+}
+
 void SortedSet::save(Writer& writer) const {
   members_.save(writer);
   order_.save(writer);

@@ -89,6 +89,8 @@ class SortedSet {
   void hold(View member, View lane);
   void erase(View member);
   void erase(Ranks ranks);
+  /// Erases the members whose actions are the first of the main lane.
+  void erase_first_scheduled(size_t count);
   /// Takes constant time, since members keep their lanes: a lane counts only if the agenda has an action there.
   void drop_actions() { agenda_ = {}; }
 

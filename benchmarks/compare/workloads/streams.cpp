@@ -96,7 +96,11 @@ void play(Run& run, Shape shape, Stream& stream) {
     run.spawn(add_read_ack(run, run.connect(), stream, "worker-" + std::to_string(i)));
   }
   run.measure();
-  run.call({"XPENDING", stream.key, group}).expect_array(4).expect_integer(shape.backlog);
+  if (shape.backlog == 0) {
+    run.call({"XPENDING", stream.key, group, "-", "+", "1"}).expect_array(0);
+  } else {
+    run.call({"XPENDING", stream.key, group}).expect_array(4).expect_integer(shape.backlog);
+  }
   run.call({"XREADGROUP", "GROUP", group, "check", "COUNT", "1", "STREAMS", stream.key, ">"}).expect_null_array();
   stream.ledger.expect_settled();
 }
