@@ -17,6 +17,11 @@ struct DiskError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// There was no room. Unlike any other failure, it leaves nothing in doubt, so the operation may be tried again.
+struct DiskFull : DiskError {
+  using DiskError::DiskError;
+};
+
 class File {
  public:
   virtual ~File() = default;
@@ -29,6 +34,9 @@ class File {
   virtual void write(size_t offset, View bytes) = 0;
   /// Returns once these bytes would survive a loss of power.
   virtual void write_synced(size_t offset, View bytes) = 0;
+  /// Holds blocks for these bytes, so that writing them cannot find the disk full. The size stays as it is, and
+  /// `truncate` gives back the blocks past the end.
+  virtual void allocate(size_t /*offset*/, size_t /*size*/) {}
   virtual void truncate(size_t size) = 0;
   /// May be called while another thread writes.
   virtual void sync() = 0;

@@ -17,7 +17,10 @@ namespace {
 namespace fs = std::filesystem;
 
 [[noreturn]] void fail(View action, const fs::path& path, int error) {
-  throw DiskError{fmt::format("cannot {} {}: {}", action, path.native(), std::generic_category().message(error))};
+  const Bytes message = fmt::format("cannot {} {}: {}", action, path.native(), std::generic_category().message(error));
+  // After a failed sync, for whatever cause, the kernel may have dropped what it could not write.
+  if ((error == ENOSPC || error == EDQUOT) && action != "sync") throw DiskFull{message};
+  throw DiskError{message};
 }
 
 class Descriptor {
@@ -73,6 +76,13 @@ class PosixFile final : public File {
   void write(size_t offset, View bytes) override { write_all(offset, bytes, 0); }
   void write_synced(size_t offset, View bytes) override { write_all(offset, bytes, RWF_DSYNC); }
 
+  void allocate(size_t offset, size_t size) override {
+    file_.check("allocate", [&] {
+      const int result =
+          ::fallocate(file_.fd(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset), static_cast<off_t>(size));
+      return result != 0 && errno == EOPNOTSUPP ? 0 : result;
+    });
+  }
   void truncate(size_t size) override {
     file_.check("truncate", [&] { return ::ftruncate(file_.fd(), static_cast<off_t>(size)); });
   }

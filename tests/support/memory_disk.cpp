@@ -34,7 +34,16 @@ class MemoryDisk::MemoryFile final : public persistence::File {
       EXPECT_EQ((offset | bytes.size() | reinterpret_cast<uintptr_t>(bytes.data())) % block_size, 0);
     }
     disk_.announce("write", name());
-    write_into(inode_->current, offset, bytes);
+    const size_t end = reach(offset + bytes.size());
+    if (end > offset) write_into(inode_->current, offset, bytes.substr(0, end - offset));
+    if (end < offset + bytes.size()) refuse_as_full();
+  }
+
+  void allocate(size_t offset, size_t size) override {
+    disk_.announce("allocate", name());
+    const size_t end = reach(offset + size);
+    inode_->allocated = std::max(inode_->allocated, end);
+    if (end < offset + size) refuse_as_full();
   }
 
   void write_synced(size_t offset, View bytes) override {
@@ -46,6 +55,7 @@ class MemoryDisk::MemoryFile final : public persistence::File {
   void truncate(size_t size) override {
     disk_.announce("truncate", name());
     inode_->current.resize(size);
+    inode_->allocated = 0;
   }
 
   void sync() override {
@@ -54,6 +64,16 @@ class MemoryDisk::MemoryFile final : public persistence::File {
   }
 
  private:
+  // How far towards `end` the file has room.
+  size_t reach(size_t end) const {
+    if (end <= inode_->space()) return end;
+    const size_t most = inode_->space() + disk_.free_space();
+    return end <= most ? end : most / block_size * block_size;
+  }
+  [[noreturn]] void refuse_as_full() const {
+    throw persistence::DiskFull{"cannot write " + disk_.path_of(name()) + ": No space left on device"};
+  }
+
   Bytes name() const {
     for (const auto& [name, inode] : disk_.names_) {
       if (inode == inode_) return name;
@@ -134,7 +154,7 @@ void MemoryDisk::tamper(const Bytes& name, const std::function<void(Bytes&)>& ch
 
 size_t MemoryDisk::total_size() const {
   size_t total = 0;
-  for (const auto& [name, inode] : names_) total += inode->current.size();
+  for (const auto& [name, inode] : names_) total += inode->space();
   return total;
 }
 

@@ -29,9 +29,10 @@ class MemoryDisk final : public persistence::Disk {
   void tamper(const Bytes& name, const std::function<void(Bytes&)>& change);
   size_t total_size() const;
 
-  /// Only reported, not enforced.
+  /// A write that passes it keeps the blocks that fit, and throws DiskFull. Lowering it is like another process's
+  /// filling the disk.
   size_t capacity = gib;
-  /// Called with "write", "sync", "truncate", "rename" or "remove" before each change. It may throw DiskError.
+  /// Called with "write", "allocate", "sync", "truncate", "rename" or "remove" before each change. It may throw.
   std::function<void(View operation, const Bytes& name)> before_change;
 
  private:
@@ -39,6 +40,9 @@ class MemoryDisk final : public persistence::Disk {
   struct Inode {
     Bytes current;
     Bytes synced;
+    size_t allocated = 0;
+
+    size_t space() const { return std::max(current.size(), allocated); }
   };
   using Names = std::map<Bytes, std::shared_ptr<Inode>>;
 
