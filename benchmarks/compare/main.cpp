@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "benchmarks/compare/backlog/backlog.h"
 #include "benchmarks/compare/comparison.h"
 #include "benchmarks/compare/failure.h"
 #include "benchmarks/compare/workloads.h"
@@ -39,6 +40,18 @@ void declare(CLI::App& app, Options& options) {
       ->check(CLI::IsMember(names));
 }
 
+CLI::App* declare_backlog(CLI::App& app, const std::string& name, const std::string& description,
+                          BacklogOptions& backlog) {
+  CLI::App* command = app.add_subcommand(name, description)->fallthrough();
+  command->add_option("--gigabytes", backlog.gigabytes, "The size of the backlog")
+      ->check(CLI::Range(0.01, 1000.0))
+      ->capture_default_str();
+  command->add_option("--size", backlog.message_size, "The bytes in each message")
+      ->check(CLI::Range(32, 1 << 20))
+      ->capture_default_str();
+  return command;
+}
+
 // A thousand subscribers and a few files pass the usual soft limit of 1,024. The servers inherit the raised one.
 void allow_many_connections() {
   rlimit limit{};
@@ -56,11 +69,24 @@ int main(int argc, char** argv) try {
   Options options{.dir = std::filesystem::read_symlink("/proc/self/exe").parent_path()};
   CLI::App app("Compares Millrace with Redis and Valkey, end to end and at equal durability.");
   declare(app, options);
+  BacklogOptions spilled{.gigabytes = 2.5};
+  CLI::App* spill = declare_backlog(app, "spill", "Fills, kills and drains a backlog larger than memory", spilled);
+  spill->add_option("--maxmemory", spilled.memory_limits, "The limits to run with; 0 is none")
+      ->delimiter(',')
+      ->capture_default_str();
+  BacklogOptions compacted{.gigabytes = 2};
+  const CLI::App* compaction = declare_backlog(app, "compaction", "Compacts a backlog under load", compacted);
   CLI11_PARSE(app, argc, argv);
 
   allow_many_connections();
   unwind_on_signals();
-  compare(options);
+  if (spill->parsed()) {
+    measure_spill(options, spilled);
+  } else if (compaction->parsed()) {
+    measure_compaction(options, compacted);
+  } else {
+    compare(options);
+  }
   return EXIT_SUCCESS;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "millrace-bench: %s\n", error.what());

@@ -8,8 +8,6 @@
 namespace millrace::bench {
 namespace {
 
-using Row = std::vector<std::string>;
-
 /// One figure over the rounds.
 struct Spread {
   double min;
@@ -70,25 +68,6 @@ Row lateness_cells(const Comparison& /*comparison*/, const Series& series) {
           median(p99, hundredths), range(p99, hundredths), worst(spread(series, &Result::max_ms), hundredths)};
 }
 
-/// Pads the cells, so that the table also reads well in a terminal. Names go to the left and figures to the right.
-void print_markdown(const std::vector<Row>& rows) {
-  constexpr std::size_t name_columns = 2;
-  std::vector<std::string> lines(rows.size());
-  std::string rule;
-  for (std::size_t column = 0; column < rows.front().size(); ++column) {
-    std::size_t width = 0;
-    for (const auto& row : rows) width = std::max(width, row[column].size());
-    const bool is_name = column < name_columns;
-    rule += fmt::format("|{:->{}}", is_name ? '-' : ':', width + 2);
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      lines[i] += fmt::format(fmt::runtime(is_name ? "| {:<{}} " : "| {:>{}} "), rows[i][column], width);
-    }
-  }
-  lines.insert(lines.begin() + 1, rule);
-  fmt::print("\n");
-  for (const auto& line : lines) fmt::print("{}|\n", line);
-}
-
 void print_table(const std::vector<Comparison>& comparisons, Figure figure, Row heading,
                  Row (*cells)(const Comparison&, const Series&)) {
   heading.insert(heading.begin(), {"Workload", "Server"});
@@ -104,10 +83,27 @@ void print_table(const std::vector<Comparison>& comparisons, Figure figure, Row 
                              median(spread(series, &Result::server_cpu), percent)});
     }
   }
-  if (rows.size() > 1) print_markdown(rows);
+  if (rows.size() > 1) print_markdown(rows, 2);
 }
 
 }  // namespace
+
+void print_markdown(const std::vector<Row>& rows, std::size_t name_columns) {
+  std::vector<std::string> lines(rows.size());
+  std::string rule;
+  for (std::size_t column = 0; column < rows.front().size(); ++column) {
+    std::size_t width = 0;
+    for (const auto& row : rows) width = std::max(width, row[column].size());
+    const bool is_name = column < name_columns;
+    rule += fmt::format("|{:->{}}", is_name ? '-' : ':', width + 2);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      lines[i] += fmt::format(fmt::runtime(is_name ? "| {:<{}} " : "| {:>{}} "), rows[i][column], width);
+    }
+  }
+  lines.insert(lines.begin() + 1, rule);
+  fmt::print("\n");
+  for (const auto& line : lines) fmt::print("{}|\n", line);
+}
 
 int Series::early_messages() const {
   int total = 0;

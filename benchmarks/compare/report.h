@@ -26,6 +26,11 @@ struct Comparison {
   std::vector<Series> series;
 };
 
+using Row = std::vector<std::string>;
+
+/// Pads the cells, so that the table also reads well in a terminal. Names go to the left and figures to the right.
+void print_markdown(const std::vector<Row>& rows, std::size_t name_columns);
+
 /// A few words on one run, to show progress.
 std::string describe(Figure figure, const Result& result);
 

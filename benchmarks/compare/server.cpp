@@ -29,7 +29,7 @@ std::filesystem::path make_folder(const std::filesystem::path& parent) {
 [[noreturn]] void become(std::vector<std::string>& command, const std::filesystem::path& output) {
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  const int file = open(output.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+  const int file = open(output.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
   dup2(file, STDOUT_FILENO);
   dup2(file, STDERR_FILENO);
   std::vector<char*> words(command.size() + 1);
@@ -64,19 +64,41 @@ Seconds cpu_time(pid_t pid) {
 }
 
 ServerProcess::ServerProcess(std::vector<std::string> command, const std::filesystem::path& parent)
-    : port_(free_port()), folder_(make_folder(parent)) {
-  command.insert(command.end(), {"--port", std::to_string(port_), "--dir", folder_ / "data"});
+    : command_(std::move(command)), port_(free_port()), folder_(make_folder(parent)) {
+  command_.insert(command_.end(), {"--port", std::to_string(port_), "--dir", folder_ / "data"});
+  start();
+}
+
+void ServerProcess::start() {
   // Redis compacts in a child process. A process group lets us stop that too, and adopting it lets us wait for it.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   pid_ = checked(fork(), "fork");
-  if (pid_ == 0) become(command, folder_ / output_name);
+  if (pid_ == 0) become(command_, folder_ / output_name);
   setpgid(pid_, pid_);  // The child does the same; either may run first.
 }
 
-ServerProcess::~ServerProcess() {
+void ServerProcess::stop() const {
   kill(-pid_, SIGKILL);
   while (waitpid(-pid_, nullptr, 0) > 0) {
   }
+}
+
+void ServerProcess::kill_and_restart() {
+  stop();
+  start();
+}
+
+double ServerProcess::disk_used() const {
+  double bytes = 0;
+  for (const auto& file : std::filesystem::recursive_directory_iterator(folder_ / "data")) {
+    std::error_code gone;
+    if (const auto size = file.file_size(gone); !gone) bytes += static_cast<double>(size);
+  }
+  return bytes;
+}
+
+ServerProcess::~ServerProcess() {
+  stop();
   std::error_code error;
   std::filesystem::remove_all(folder_, error);
   if (error) std::fprintf(stderr, "cannot remove %s: %s\n", folder_.c_str(), error.message().c_str());

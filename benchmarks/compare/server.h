@@ -28,6 +28,10 @@ class ServerProcess {
   ~ServerProcess();
 
   void wait_until_listening() const;
+  /// As kill -9 would, and then on the same port and folder.
+  void kill_and_restart();
+  /// The size of the files in its data folder.
+  double disk_used() const;
 
   Port port() const { return port_; }
   pid_t pid() const { return pid_; }
@@ -36,9 +40,13 @@ class ServerProcess {
   std::string output_tail() const;
 
  private:
+  void start();
+  void stop() const;
+
+  std::vector<std::string> command_;
   Port port_;
   std::filesystem::path folder_;
-  pid_t pid_;
+  pid_t pid_ = 0;
 };
 
 }  // namespace millrace::bench
