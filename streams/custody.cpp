@@ -152,8 +152,10 @@ void Custody::expire(size_t limit) {
   }
 }
 
-void Custody::finish() {
-  if (doomed_ > 0) send_dead_letters(group_, std::exchange(doomed_, 0));
+bool Custody::finish() {
+  if (doomed_ == 0) return false;
+  send_dead_letters(group_, std::exchange(doomed_, 0));
+  return true;
 }
 
 }  // namespace millrace::streams

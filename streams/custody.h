@@ -46,8 +46,8 @@ class Custody {
 
   /// Ends up to `limit` leases that have run out. The group must have a policy.
   void expire(size_t limit);
-  /// Dead-letters what was doomed.
-  void finish();
+  /// Dead-letters what was doomed, and returns whether there was any.
+  bool finish();
 
  private:
   Millis lease_start() const;

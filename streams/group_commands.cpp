@@ -89,15 +89,14 @@ size_t delete_consumer(Call& call, const Write<Stream>& stream, View group_name,
   if (consumer == nullptr) return 0;
   const ConsumerNumber number = consumer->number;
   const OpenGroup group{call.engine, stream, group_name};
-  const std::vector<Pending> rows = group->pending().list({}, number, SIZE_MAX);
+  const size_t count = group->pending().count_of(number);
   if (group->policy()) {
     Custody custody{group};
-    for (const Pending& row : rows) custody.release(row);
+    for (const Pending& row : group->pending().list({}, number, count)) custody.release(row);
     custody.finish();
   }
   stream.emit(DropConsumer{group_name, consumer_name});
-  for (const Pending& row : rows) delete_if_consumed(call.keyspace, stream, row.id);
-  return rows.size();
+  return count;
 }
 
 }  // namespace

@@ -3,6 +3,12 @@
 #include "streams/retention.h"
 
 namespace millrace::streams {
+namespace {
+
+// A trim can leave millions of pending ids with no entry. One read goes on to new entries after this many.
+constexpr size_t max_write_offs = 4096;
+
+}  // namespace
 
 GroupReader::GroupReader(const OpenGroup& group, const ReadTerms& terms) : custody_{group}, terms_{terms} {
   if (!terms.await_ack && group->policy() && group->policy()->order_by) {
@@ -28,7 +34,9 @@ void GroupReader::read_new() {
   // It goes first, or CLAIM 0 would find the retries that this very read has taken.
   if (terms_.claim_after) take_idle(*terms_.claim_after);
   if (policy != nullptr) take_retries();
-  if (policy != nullptr && policy->order_by) {
+  const PendingList& pending = group()->pending();
+  const auto is_rewound = [&] { return !pending.empty() && pending.last_id() > group()->progress.last_delivered; };
+  if (policy != nullptr && (policy->order_by || is_rewound())) {
     take_unparked();
     take_in_turns();
   } else {
@@ -51,11 +59,16 @@ void GroupReader::take_unseen(Pending row) {
   take(row);
 }
 
+void GroupReader::write_off(Id id) {
+  group().write_off(id);
+  ++write_offs_;
+}
+
 void GroupReader::take_retries() {
-  while (group()->pending().count_of(nobody) > 0 && may_take_more()) {
+  while (group()->pending().count_of(nobody) > 0 && write_offs_ < max_write_offs && may_take_more()) {
     const auto row = group()->pending().earliest(Standing::released);
     if (!row || row->time > custody_.now()) return;
-    group().stream()->find(row->id) ? take(*row) : group().write_off(row->id);
+    group().stream()->find(row->id) ? take(*row) : write_off(row->id);
   }
 }
 
@@ -65,7 +78,8 @@ void GroupReader::take_idle(Millis min_idle) {
     // A policy has its own rules for entries with no owner.
     if (standing >= Standing::released && group()->policy()) continue;
     group()->pending().walk_by_time(standing, [&](const Pending& row) {
-      if (rows.size() == terms_.count || row.idle(custody_.now()) < min_idle) return false;
+      if (rows.size() == terms_.count) return false;
+      if (row.idle(custody_.now()) < min_idle) return standing == Standing::extended;  // Those are by deadline.
       if (group().stream()->find(row.id)) rows.push_back(row);
       return true;
     });
@@ -74,13 +88,13 @@ void GroupReader::take_idle(Millis min_idle) {
 }
 
 void GroupReader::take_unparked() {
-  while (may_take_more()) {
+  while (write_offs_ < max_write_offs && may_take_more()) {
     const auto parked = group()->parking().first_free();
     if (!parked) return;
     if (const auto entry = group().stream()->find(parked->id)) {
       take_unseen(custody_.unseen(*entry));
     } else {
-      group().write_off(parked->id);
+      write_off(parked->id);
     }
   }
 }
@@ -91,7 +105,9 @@ void GroupReader::take_in_turns() {
   const IdRange unread = IdRange::after(reached.last_delivered);
   for (auto at = seek(stream.records(), unread.first); is_within(at, unread) && may_take_more(); at.next()) {
     const Pending row = custody_.unseen(Entry{*at});
-    if (!group()->parking().blocks(row.order_key)) {
+    if (group()->pending().contains(row.id)) {
+      // The group has been rewound. This entry comes again by its lease, and never to two workers at once.
+    } else if (!group()->parking().blocks(row.order_key)) {
       take_unseen(row);
     } else if (group()->parking().is_full()) {
       break;
@@ -148,7 +164,8 @@ void GroupReader::send(Reply& reply) const {
 
 void GroupReader::finish() {
   if (!terms_.await_ack && !is_history_) settle_unacknowledged();
-  custody_.finish();
+  // A dead letter frees its ORDERBY value, and may land in another stream of the same read.
+  has_more_to_try_ = custody_.finish() || write_offs_ == max_write_offs;
 }
 
 // With NOACK, to be read is to be acknowledged.
@@ -160,14 +177,14 @@ void GroupReader::settle_unacknowledged() {
 }
 
 void GroupReader::arrange_wakeup() const {
-  Millis delay = custody_.time_to_next_delivery();
+  Millis delay = has_more_to_try_ ? 0 : custody_.time_to_next_delivery();
   if (terms_.claim_after) {
     for (const Standing standing : {Standing::leased, Standing::extended}) {
       group()->pending().walk_by_time(standing, [&](const Pending& row) {
-        // One that is idle already has lost its entry.
+        // One that is idle already has lost its entry. Extended leases are not in order of idle time.
         const Millis left = *terms_.claim_after - row.idle(custody_.now());
         if (left > 0) delay = std::min(delay, left);
-        return left <= 0;
+        return left <= 0 || standing == Standing::extended;
       });
     }
   }

@@ -45,6 +45,7 @@ class GroupReader {
   bool may_take_more() { return wants_more() && custody_.allowance(terms_.await_ack) > 0; }
   void take(const Pending& row);
   void take_unseen(Pending row);
+  void write_off(Id id);
   void take_retries();
   void take_idle(Millis min_idle);
   void take_unparked();
@@ -56,6 +57,8 @@ class GroupReader {
   const ReadTerms& terms_;
   ConsumerNumber consumer_ = nobody;  // Until it has taken an entry by name.
   bool is_history_ = false;
+  bool has_more_to_try_ = false;
+  size_t write_offs_ = 0;
   std::vector<Taken> taken_;
   std::optional<Slice> fresh_;  // They follow the others.
   std::vector<Id> unawaited_;   // The ids of the same, if DELACKED may delete them now.

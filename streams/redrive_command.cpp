@@ -40,10 +40,10 @@ struct RedriveRequest {
 class Redrive {
  public:
   Redrive(const OpenGroup& group, const Write<Stream>& dead, bool may_append)
-      : custody_{group}, dead_{dead}, may_append_{may_append || group.stream()->groups.size() == 1} {}
+      : custody_{group}, dead_{dead}, told_to_append_{may_append} {}
 
   void take_oldest(size_t count) {
-    for (IdRange left; requeued_ + appended_ < count;) {
+    for (IdRange left; requeued_ + appended_ + skipped_ < count;) {
       const auto at = seek(dead_->records(), left.first);
       if (!is_within(at, left)) return;
       const Entry letter{*at};
@@ -70,7 +70,7 @@ class Redrive {
     auto original = group.stream()->find(letter->id);
     if (original && !std::ranges::equal(original->words(), letter->fields)) original.reset();
     const auto was_renamed = [&] {
-      return original && !WriteAny{group.engine().keyspace(), dead_.db(), letter->stream}.exists();
+      return (original || told_to_append_) && !WriteAny{group.engine().keyspace(), dead_.db(), letter->stream}.exists();
     };
     if (letter->stream != group.stream().name() && !was_renamed()) return false;
 
@@ -98,9 +98,10 @@ class Redrive {
   }
 
   bool append(Words fields) const {
+    if (!told_to_append_ && custody_.group().stream()->groups.size() > 1) return false;
     try {
-      if (may_append_) append_entry(custody_.group().engine(), dead_.db(), custody_.group().stream().name(), fields);
-      return may_append_;
+      append_entry(custody_.group().engine(), dead_.db(), custody_.group().stream().name(), fields);
+      return true;
     } catch (const CommandError&) {
       return false;  // The stream is full, so the letter stays.
     }
@@ -108,7 +109,7 @@ class Redrive {
 
   Custody custody_;
   const Write<Stream>& dead_;
-  bool may_append_;
+  bool told_to_append_;
   size_t requeued_ = 0;
   size_t appended_ = 0;
   size_t skipped_ = 0;

@@ -142,6 +142,7 @@ TEST_F(DeadLetterTest, RedriveAppendsWhatIsGoneIfNoOtherGroupWouldSeeItTwice) {
   EXPECT_EQ(run("QREDRIVE s g d COUNT 1"), "[0, 1, 0]");
   run("XGROUP CREATE s h $");
   EXPECT_EQ(run("QREDRIVE s g d\r\nXLEN d"), "[0, 0, 2] | 2");
+  EXPECT_EQ(run("QREDRIVE s g d COUNT 1"), "[0, 0, 1]");
   run("QLIMIT s MAXLEN 2");
   EXPECT_EQ(run("QREDRIVE s g d APPEND\r\nXLEN d"), "[0, 1, 1] | 1");
   EXPECT_EQ(fields_in("s"), "[['n', '1'], ['n', '2']]");
@@ -161,6 +162,13 @@ TEST_F(DeadLetterTest, RedriveLeavesTheLettersOfOthers) {
   kill(1, 1);
   EXPECT_EQ(run("QREDRIVE s g d IDS 1 1\r\nQREDRIVE s g d COUNT 1\r\nXLEN d"), "[0, 0, 1] | [1, 0, 0] | 2");
   EXPECT_EQ(run("RENAME t u\r\nQREDRIVE u g d\r\nXLEN d"), "+OK | [1, 0, 0] | 1");
+}
+
+TEST_F(DeadLetterTest, AfterARenameAppendBringsBackWhatIsGone) {
+  policy("DEAD d");
+  kill(1, 1);
+  run("XDEL s 1\r\nRENAME s t");
+  EXPECT_EQ(run("QREDRIVE t g d\r\nQREDRIVE t g d APPEND"), "[0, 0, 0] | [0, 1, 0]");
 }
 
 TEST_F(DeadLetterTest, RedriveDoesNotMistakeANewEntryForTheOriginal) {

@@ -219,6 +219,25 @@ TEST_F(LeaseTest, ReapersSkipEntriesInBackoffUnlessForced) {
   EXPECT_EQ(facts({"leased", "backoff"}), "0 2");
 }
 
+TEST_F(LeaseTest, ClaimFindsAnIdleEntryWhateverItsDeadline) {
+  policy("LEASE 100");
+  add(1, 2);
+  read();
+  run("QLEASE s g a EXTEND 9000 IDS 1 1");
+  broker.advance(50ms);
+  run("QLEASE s g a EXTEND 1000 IDS 1 2");
+  EXPECT_EQ(read("b", "CLAIM 50"), "[['s', [['1-0', ['n', '1'], 50, 1]]]]");
+}
+
+TEST_F(LeaseTest, ARewindDoesNotLeaseAnEntryTwice) {
+  policy("LEASE 100");
+  add(1, 3);
+  read();
+  run("XACK s g 1\r\nXNACK s g SILENT IDS 1 3\r\nXGROUP SETID s g 0");
+  EXPECT_EQ(read("b"), read_of({3, 1}));
+  EXPECT_EQ(read("c"), nothing);
+}
+
 TEST_F(LeaseTest, DelconsumerReleasesItsEntries) {
   policy("LEASE 100 BACKOFF 1000 1000");
   add(1, 2);

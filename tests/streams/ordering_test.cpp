@@ -66,6 +66,21 @@ TEST_F(OrderingTest, ARetryKeepsItsValueBlockedUntilItDies) {
   EXPECT_EQ(numbers_read(), "2");
 }
 
+TEST_F(OrderingTest, AReadThatKillsTheHolderDoesNotBlockPastTheNextEntry) {
+  policy("ORDERBY k MAXDELIVERIES 1 DEAD d");
+  add_keyed("xx");
+  numbers_read();
+  EXPECT_EQ(read("b", "BLOCK 0 CLAIM 0"), "[['s', [['2-0', ['k', 'x'], 0, 0]]]]");
+}
+
+TEST_F(OrderingTest, ABlockedReadGetsPastAnyNumberOfDeletedEntries) {
+  policy("ORDERBY k");
+  add_keyed(Bytes(9000, 'x'));
+  numbers_read();
+  run("XTRIM s MAXLEN 1\r\nXACK s g 1");
+  EXPECT_EQ(read("b", "BLOCK 0"), "[['s', [['9000-0', ['k', 'x']]]]]");
+}
+
 TEST_F(OrderingTest, ARedrivenEntryWaitsBehindTheHolder) {
   policy("ORDERBY k DEAD d");
   add_keyed("xxx");
@@ -174,6 +189,14 @@ TEST_F(RetentionTest, DelackedDeletesWhatWasAcknowledgedBeforeItButNothingWithou
   run("XACK s g 1 3\r\nQLIMIT s DELACKED");
   EXPECT_EQ(run("XRANGE s - +"), entries({2, 4, 5}));
   EXPECT_EQ(run("XGROUP DESTROY s g\r\nQLIMIT s MAXLEN 9 DELACKED\r\nXLEN s"), "1 | +OK | 3");
+}
+
+TEST_F(RetentionTest, DelconsumerAcknowledgesNothing) {
+  run("QLIMIT s DELACKED");
+  add(1, 1);
+  read();
+  EXPECT_EQ(run("XGROUP DELCONSUMER s g a\r\nXGROUP SETID s g 0"), "1 | +OK");
+  EXPECT_EQ(read(), read_of({1}));
 }
 
 TEST_F(RetentionTest, TheBacklogIsThatOfTheGroupFurthestBehind) {
