@@ -179,7 +179,7 @@ TEST_F(Admin, ConfigSetChangesNothingIfOnePairIsRefused) {
   expect_refusal("appendonly", "no", "can't set immutable config");
   expect_refusal("appendfsync", "everysec", "can't set immutable config");
   expect_refusal("port", "x", "can't set immutable config");
-  expect_refusal("maxmemory", "1gb", "argument must be 0");
+  expect_refusal("databases", "4", "argument must be 16");
   expect_refusal("maxmemory-policy", "allkeys-lru", "argument must be noeviction");
   expect_refusal("save", "60 1", "argument must be empty");
   expect_refusal("lua-time-limit", "2", "duplicate parameter");

@@ -94,7 +94,7 @@ class TestBroker {
   MemoryDisk& disk() { return *disk_; }
 
   FakeClock clock;
-  server::Settings settings;
+  server::Settings settings{.maxmemory = 0};
   /// What the broker takes to be in use besides its pages.
   size_t other_memory = 0;
 
