@@ -9,6 +9,7 @@ namespace millrace::persistence {
 namespace {
 
 constexpr std::chrono::seconds retry_delay{10};
+constexpr std::chrono::milliseconds longest_sleep_before_expiry{60'000};
 constexpr size_t pages_moved_per_step = 1024;
 
 }  // namespace
@@ -26,15 +27,31 @@ Compactor::Compactor(Disk& disk, Keyspace& keyspace, LogWriter& log, ExtentStore
       last_snapshot_{manifest_.snapshot} {
   // A crash may have come between the manifest's renaming and its sync. It must last before what it replaced goes.
   disk_.sync_names();
-  remove_indexes_but(manifest_.snapshot);
-  for (const uint64_t spare : retire_segments(0, manifest_.first_segment, log_.supply().spares_wanted())) {
-    log_.supply().add_spare(spare);
+  remove_eras(disk_, trim_history(manifest_, options_.history, clock_.unix_millis()));
+  remove_leftovers();
+  note_history();
+}
+
+void Compactor::remove_leftovers() {
+  const std::vector<Era> eras = manifest_.eras();
+  for (const uint64_t number : index_file.list(disk_)) {
+    if (std::ranges::find(eras, number, &Era::snapshot) == eras.end()) disk_.remove(index_file.name(number));
+  }
+  for (const uint64_t number : segment_file.list(disk_)) {
+    const auto holds = [&](const Era& era) { return number >= era.first_segment && number < era.end_segment; };
+    if (std::ranges::any_of(eras, holds)) continue;
+    log_.supply().spares_wanted() > 0 ? log_.supply().add_spare(number) : disk_.remove(segment_file.name(number));
   }
 }
 
 Compactor::~Compactor() { stop_.request_stop(); }
 
 bool Compactor::request() { return stage_ == Stage::idle && !std::exchange(requested_, true); }
+
+bool Compactor::request_save() {
+  if (save_requested_ || is_save_) return false;
+  return requested_ = save_requested_ = true;
+}
 
 bool Compactor::is_worthwhile() const {
   if (options_.durability == Durability::snapshot_only) return false;
@@ -47,29 +64,50 @@ bool Compactor::is_worthwhile() const {
 }
 
 void Compactor::maintain() {
+  note_flushes();
   try {
     step();
   } catch (const DiskError& error) {
-    spdlog::warn("Compaction failed, so the log goes on growing: {}", error.what());
-    end();
-    last_failed_ = true;
-    retry_at_ = clock_.monotonic() + retry_delay;
+    note_failure(error);
   }
+  if (is_done(expiry_)) expiry_.get();
+  if (history_expiry_ != never && stage_ == Stage::idle && !expiry_.valid()) expire_history();
   if (retry_at_ && clock_.monotonic() >= *retry_at_) retry_at_.reset();
   if (stage_ == Stage::idle && (requested_ || (!retry_at_ && is_worthwhile()))) start();
 }
 
 std::optional<Instant> Compactor::next_maintenance() const {
   if (stage_ == Stage::moving_pages) return Instant::min();
-  return stage_ == Stage::idle ? retry_at_ : clock_.monotonic() + task_poll_interval;
+  if (stage_ != Stage::idle || expiry_.valid()) return clock_.monotonic() + task_poll_interval;
+  if (history_expiry_ == never) return retry_at_;
+  const std::chrono::milliseconds left{history_expiry_ - clock_.unix_millis()};
+  return earliest(retry_at_, clock_.monotonic() + std::min(left, longest_sleep_before_expiry));
+}
+
+void Compactor::note_failure(const DiskError& error) {
+  spdlog::warn("Compaction failed, so the log goes on growing: {}", error.what());
+  end();
+  last_failed_ = true;
+  retry_at_ = clock_.monotonic() + retry_delay;
+}
+
+// One that recovery has replayed counts from the start, which only keeps it longer.
+void Compactor::note_flushes() {
+  if (std::exchange(clears_seen_, keyspace_.clears()) != keyspace_.clears()) flushed_at_ = clock_.unix_millis();
 }
 
 void Compactor::start() {
+  note_flushes();
   requested_ = false;
+  is_save_ = std::exchange(save_requested_, false);
   next_ = {.snapshot = ++last_snapshot_};
   next_.first_segment = log_.start_segment();
   next_.position = log_.position();
+  next_.time = clock_.unix_millis();
   log_bytes_at_start_ = log_.bytes_written();
+  effects_at_start_ = keyspace_.stats().effects;
+  clears_at_start_ = clears_seen_;
+  flushed_before_start_ = flushed_at_;
   contents_ = keyspace_.snapshot();
   last_bytes_written_ = PagePool::of_thread().changed_bytes();
   spiller_.start_writing_all();
@@ -83,36 +121,45 @@ void Compactor::step() {
 }
 
 void Compactor::start_index() {
-  SnapshotPlan plan{contents_, next_.snapshot, extents_.sizes(), extents_.choose_sparse()};
+  SnapshotPlan plan{contents_, next_, extents_.sizes(), extents_.choose_sparse()};
+  std::vector<Era> history = manifest_.eras();
+  Era& ending = history.back();
+  ending.end_position = next_.position;
+  ending.end_segment = next_.first_segment;
+  ending.end_time = next_.time;
+  ending.flushed_at = flushed_before_start_;
+  dropped_meanwhile_.clear();
   copies_.emplace(disk_, extents_.numbers(), options_.segment_size);
   stop_ = {};
-  task_ = std::async(options_.background, &Compactor::compact, this, std::move(plan), log_.supply().spares_wanted(),
-                     stop_.get_token());
+  task_ = std::async(options_.background, &Compactor::compact, this, std::move(plan), std::move(history),
+                     log_.supply().spares_wanted(), stop_.get_token());
   stage_ = Stage::writing_index;
 }
 
 // Runs in the background. Until it ends, the engine's thread leaves alone the members that it uses.
-Compactor::Outcome Compactor::compact(const SnapshotPlan& plan, size_t spares_wanted, const std::stop_token& stop) {
-  Manifest next = next_;
-  SnapshotFiles files;
+Compactor::Outcome Compactor::compact(const SnapshotPlan& plan, std::vector<Era> history, size_t spares_wanted,
+                                      const std::stop_token& stop) {
+  Outcome outcome;
+  std::vector<Era> dropped;
   try {
-    files = write_snapshot(disk_, plan, *copies_, stop);
-    next.index_size = files.index_size;
-    next.extents = std::move(files.extents);
-    next.write_draft(disk_);
+    SnapshotFiles files = write_snapshot(disk_, plan, *copies_, stop);
+    history.back().log_size = size_of_segments(disk_, history.back().first_segment, history.back().end_segment);
+    outcome = {{std::move(files.checkpoint), std::move(history)}, std::move(files.moved)};
+    dropped = trim_history(outcome.manifest, options_.history, plan.checkpoint.time);
+    if (options_.durability != Durability::synced) sync_newest_era(disk_, outcome.manifest);
+    outcome.manifest.write_draft(disk_);
   } catch (...) {
-    remove_indexes_but(manifest_.snapshot);
+    remove_eras(disk_, {Era{{.snapshot = plan.checkpoint.snapshot}, 0, 0}});
     throw;
   }
   try {
     Manifest::adopt_draft(disk_);
-    remove_indexes_but(next.snapshot);
-    auto spares = retire_segments(manifest_.first_segment, next.first_segment, spares_wanted);
-    return {std::move(next), std::move(files.moved), std::move(spares)};
   } catch (const DiskError& error) {
     // Either manifest may be the one that lasts, so no file is safe to remove. Recovery will see which it is.
     throw std::runtime_error{error.what()};
   }
+  outcome.spare_segments = remove_eras(disk_, dropped, spares_wanted);
+  return outcome;
 }
 
 void Compactor::finish_index() {
@@ -121,8 +168,12 @@ void Compactor::finish_index() {
   copies_.reset();
   Outcome outcome = task_.get();
   manifest_ = std::move(outcome.manifest);
-  extents_.keep_for(manifest_);
+  std::erase_if(manifest_.history, [&](const Era& era) { return dropped_meanwhile_.contains(era.snapshot); });
+  note_history();
   for (const uint64_t spare : outcome.spare_segments) log_.supply().add_spare(spare);
+  if (clears_seen_ == clears_at_start_) flushed_at_ = 0;
+  last_save_time_ = clock_.unix_millis();
+  effects_saved_ = effects_at_start_;
   log_bytes_compacted_ = log_bytes_at_start_;
   moved_ = std::move(outcome.moved);
   stage_ = Stage::moving_pages;
@@ -137,6 +188,7 @@ void Compactor::move_pages() {
     const_cast<Page*>(page)->set_address(extents_.extent(to.extent), to.offset);
   }
   if (!moved_.empty()) return;
+  saves_ += is_save_ ? 1 : 0;
   end();
   last_failed_ = false;
   ++completed_;
@@ -144,6 +196,7 @@ void Compactor::move_pages() {
 
 void Compactor::end() {
   contents_ = {};
+  is_save_ = false;
   stage_ = Stage::idle;
 }
 
@@ -162,36 +215,73 @@ void Compactor::cancel() {
 
 void Compactor::run_now() {
   start();
+  finish_now();
+}
+
+void Compactor::finish_now() {
   spiller_.finish_writing_all();
   start_index();
   finish_index();
   while (stage_ == Stage::moving_pages) move_pages();
 }
 
-void Compactor::remove_indexes_but(uint64_t kept) {
-  for (const uint64_t number : index_file.list(disk_)) {
-    if (number != kept) disk_.remove(index_file.name(number));
+bool Compactor::save() {
+  cancel();
+  save_requested_ = true;
+  start();
+  try {
+    finish_now();
+  } catch (const DiskError& error) {
+    note_failure(error);
   }
+  return !last_failed_;
 }
 
-// Removes the segments in [first, end), but for some to be used again, which it returns.
-std::vector<uint64_t> Compactor::retire_segments(uint64_t first, uint64_t end, size_t spares_wanted) {
-  std::vector<uint64_t> spares;
-  for (const uint64_t number : segment_file.list(disk_)) {
-    if (number < first || number >= end) continue;
-    spares.size() < spares_wanted ? spares.push_back(number) : disk_.remove(segment_file.name(number));
-  }
-  return spares;
+void Compactor::note_history() {
+  extents_.keep_for(manifest_);
+  history_size_ = manifest_.history_size();
+  history_expiry_ = next_history_expiry(manifest_, options_.history, clock_.unix_millis());
+}
+
+void Compactor::expire_history() {
+  const Millis now = clock_.unix_millis();
+  if (now < history_expiry_) return;
+  expiry_ = std::async(options_.background, [&disk = disk_, eras = trim_history(manifest_, options_.history, now)] {
+    remove_eras(disk, eras);
+  });
+  note_history();
+}
+
+bool Compactor::drop_history() {
+  std::vector<Era>& history = manifest_.history;
+  if (history.empty()) return false;
+  auto dropped = std::ranges::stable_partition(history, [](const Era& era) { return era.flushed_at != 0; });
+  if (dropped.empty()) dropped = history;
+  spdlog::warn("The disk is short of space, so {} of {} eras of history are given up", dropped.size(), history.size());
+  for (const Era& era : dropped) dropped_meanwhile_.insert(era.snapshot);
+  remove_eras(disk_, {dropped.begin(), dropped.end()});
+  history.erase(dropped.begin(), dropped.end());
+  note_history();
+  return true;
 }
 
 StorageStatus Compactor::status() const {
+  const Checkpoint& first =
+      manifest_.history.empty() ? static_cast<const Checkpoint&>(manifest_) : manifest_.history.front();
   return {.compacting = requested_ || stage_ != Stage::idle,
           .last_compaction_failed = last_failed_,
           .compactions = completed_,
           .log_size = log_size(),
           .snapshot_size = manifest_.snapshot_size(),
           .extents_size = extents_.size(),
-          .position = log_.position()};
+          .position = log_.position(),
+          .saving = save_requested_ || is_save_,
+          .saves = saves_,
+          .last_save_time = last_save_time_,
+          .changes_since_save = keyspace_.stats().effects - effects_saved_,
+          .history_size = history_size_,
+          .earliest_position = first.position,
+          .earliest_time = first.time};
 }
 
 }  // namespace millrace::persistence

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "persistence/history.h"
 #include "persistence/log_writer.h"
 #include "persistence/snapshot.h"
 #include "persistence/spiller.h"
@@ -11,6 +12,7 @@ namespace millrace::persistence {
 ///
 /// It takes the roots of the data, has the Spiller write those of their pages that are not on disk yet, writes an
 /// index on another thread, and last tells the pages that were copied out of sparse extents where they are now.
+/// What a snapshot replaces becomes an era of the history, until that is too old or too large.
 class Compactor {
  public:
   /// Removes the files that `manifest` has no use for.
@@ -22,10 +24,18 @@ class Compactor {
   void maintain();
   std::optional<Instant> next_maintenance() const;
   bool request();
+  /// Has one start now, or after the one under way. Returns false if an earlier such request is still open.
+  bool request_save();
   /// Stops the one under way, if any, and waits for that.
   void cancel();
   /// Compacts and waits. Throws DiskError.
   void run_now();
+  /// The same at any time between commands, but it returns whether it worked. A DiskError is the log's, and final.
+  bool save();
+  /// Gives up history for the sake of disk space, and returns whether there was any. Eras with a flush go only when no
+  /// others are left, so call it again while space is short. It needs no space itself. Log segments and indexes are
+  /// gone when it returns, and extents follow in the background.
+  bool drop_history();
   StorageStatus status() const;
 
  private:
@@ -41,12 +51,17 @@ class Compactor {
   void start();
   void step();
   void start_index();
-  Outcome compact(const SnapshotPlan& plan, size_t spares_wanted, const std::stop_token& stop);
+  Outcome compact(const SnapshotPlan& plan, std::vector<Era> history, size_t spares_wanted,
+                  const std::stop_token& stop);
   void finish_index();
   void move_pages();
   void end();
-  void remove_indexes_but(uint64_t kept);
-  std::vector<uint64_t> retire_segments(uint64_t first, uint64_t end, size_t spares_wanted);
+  void finish_now();
+  void note_failure(const DiskError& error);
+  void note_flushes();
+  void remove_leftovers();
+  void expire_history();
+  void note_history();
   uint64_t log_size() const { return log_.bytes_written() - log_bytes_compacted_; }
 
   Disk& disk_;
@@ -65,10 +80,25 @@ class Compactor {
   bool last_failed_ = false;
   std::optional<Instant> retry_at_;
   uint64_t last_snapshot_;
+  bool save_requested_ = false;
+  uint64_t saves_ = 0;
+  Millis last_save_time_ = clock_.unix_millis();
+  uint64_t effects_saved_ = 0;
+
+  uint64_t clears_seen_ = 0;
+  Millis flushed_at_ = 0;  // The last flush since the snapshot.
+  size_t history_size_ = 0;
+  Millis history_expiry_ = never;
+  std::future<void> expiry_;
 
   // Of the compaction under way.
   Stage stage_ = Stage::idle;
-  Manifest next_;
+  Checkpoint next_;
+  bool is_save_ = false;
+  uint64_t effects_at_start_ = 0;
+  uint64_t clears_at_start_ = 0;
+  Millis flushed_before_start_ = 0;
+  std::set<uint64_t> dropped_meanwhile_;  // Eras, by their snapshots.
   Keyspace::Snapshot contents_;
   uint64_t log_bytes_at_start_ = 0;
   std::optional<ExtentWriter> copies_;

@@ -69,4 +69,7 @@ class Disk {
 /// Creates the folder if need be, and locks it against other processes for as long as the Disk lives.
 std::unique_ptr<Disk> open_folder(const Bytes& path);
 
+/// Only for reading, and so with no lock: a server may be using the folder.
+std::unique_ptr<Disk> view_folder(const Bytes& path);
+
 }  // namespace millrace::persistence

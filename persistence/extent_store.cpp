@@ -33,6 +33,7 @@ ExtentStore::ExtentStore(Disk& disk, const Clock& clock, const StorageOptions& o
   // Those that the manifest does not name were spilled to since, and the log has all that they hold.
   for (const uint64_t number : extent_file.list(disk)) sizes[static_cast<uint32_t>(number)] = 0;
   for (const auto& [number, use] : manifest.extents) sizes[number] = use.size;
+  for (const auto& [number, use] : manifest.history_extents()) sizes[number] = use.size;
   if (!sizes.empty()) next_number_ = sizes.rbegin()->first + 1;
   note(sizes);
   keep_for(manifest);
@@ -63,6 +64,9 @@ void ExtentStore::note(const ExtentSizes& sizes) {
 void ExtentStore::keep_for(const Manifest& manifest) {
   kept_.clear();
   for (const auto& [number, use] : manifest.extents) kept_.insert(number);
+  history_ = manifest.history_extents();
+  history_size_ = 0;
+  for (const auto& [number, use] : history_) history_size_ += use.size;
   // Until the next sweep has counted, take the compaction to have left nothing to gain.
   live_ = size_;
   stored_at_sweep_ = SIZE_MAX;
@@ -77,7 +81,7 @@ ExtentSizes ExtentStore::sizes() const {
 
 size_t ExtentStore::excess() const {
   // A page that has changed will take its space again.
-  return size_ - std::min(size_, times(live_ + PagePool::of_thread().changed_bytes(), most_overhead));
+  return size_ - std::min(size_, history_size_ + times(live_ + PagePool::of_thread().changed_bytes(), most_overhead));
 }
 
 std::set<uint32_t> ExtentStore::choose_sparse() const {
@@ -129,7 +133,8 @@ void ExtentStore::sweep() {
   std::erase_if(extents_, [&](const auto& entry) {
     const auto& [number, known] = entry;
     live_ += known.live();
-    if (known.pages->live_pages() > 0 || kept_.contains(number) || number == open_) return false;
+    if (known.pages->live_pages() > 0 || kept_.contains(number) || history_.contains(number) || number == open_)
+      return false;
     reader_.close(number);
     size_ -= known.size;
     names.push_back(extent_file.name(number));

@@ -28,7 +28,7 @@ class ExtentStore final : public PageSource {
   void note(const ExtentSizes& sizes);
   /// An extent that is still being written is not removed. Zero is none.
   void set_open(uint32_t number) { open_ = number; }
-  /// Keeps those of this snapshot, in place of the last one's.
+  /// Keeps those of this snapshot and its history, in place of the last one's.
   void keep_for(const Manifest& manifest);
 
   ExtentSizes sizes() const;
@@ -59,6 +59,8 @@ class ExtentStore final : public PageSource {
   std::map<uint32_t, Known> extents_;
   size_t size_ = 0;
   std::set<uint32_t> kept_;
+  Extents history_;  // Those that only the history needs. No compaction would gain by them.
+  size_t history_size_ = 0;
   uint32_t open_ = 0;
   std::atomic<uint32_t> next_number_ = 1;
   bool loads_pages_ = false;

@@ -12,11 +12,33 @@ constexpr uint32_t format_version = 1;
 
 /// The data folder cannot be used as it is. The message names the file, the place and the way out.
 struct DamagedFolder : std::runtime_error {
-  using std::runtime_error::runtime_error;
+  DamagedFolder(const Bytes& found, View way_out) : runtime_error{found + Bytes{way_out}}, fault_size_{found.size()} {}
+
+  /// The message without the way out.
+  View fault() const { return {what(), fault_size_}; }
+
+ private:
+  size_t fault_size_;
 };
 
+/// Unless the version's field is what was damaged.
+struct OtherFormat : DamagedFolder {
+  using DamagedFolder::DamagedFolder;
+};
+
+Bytes describe_damage(const Disk& disk, const Bytes& name, size_t offset, View fault);
 [[noreturn]] void report_damage(const Disk& disk, const Bytes& name, size_t offset, View fault);
 [[noreturn]] void report_missing(const Disk& disk, const Bytes& name);
+
+/// The names in a folder at one instant.
+class FolderListing {
+ public:
+  explicit FolderListing(Disk& disk);
+  bool has(const Bytes& name) const;
+
+ private:
+  std::vector<Bytes> names_;
+};
 
 /// A kind of file. Most are a series, named by the prefix and a number.
 struct FileKind {

@@ -17,6 +17,9 @@ struct SegmentHeader {
   uint64_t checksum = 0;
 
   uint64_t compute_checksum() const;
+
+  /// The salt of the segment that has these contents. Throws DamagedFolder unless its header is whole.
+  static uint64_t salt_of(const Disk& disk, uint64_t number, View contents);
 };
 
 struct BatchHeader {

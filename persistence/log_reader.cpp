@@ -7,6 +7,7 @@
 #include "broker/base/errors.h"
 #include "broker/base/hash.h"
 #include "broker/store/archive.h"
+#include "persistence/progress.h"
 
 namespace millrace::persistence {
 namespace {
@@ -26,13 +27,15 @@ class LogRecovery {
   LogRecovery(Disk& disk, const Manifest& manifest, absl::FunctionRef<void(View)> replay)
       : disk_{disk}, replay_{replay}, end_{.position = manifest.position} {}
 
-  void scan(uint64_t number) {
+  /// Returns the size of the segment.
+  size_t scan(uint64_t number) {
     load(number);
     SegmentScan scan{number};
     if (!broken_) replay_batches(scan);
     inspect_rest(scan);
     broken_ = broken_ || scan.has_tail();
     scans_.push_back(scan);
+    return contents_.size();
   }
 
   LogEnd finish() {
@@ -60,14 +63,7 @@ class LogRecovery {
     const size_t size = file->size();
     contents_.truncate(0);
     contents_.advance(file->read(0, {contents_.room(size), size}));
-
-    FileHeader::check(disk_, name_, contents_.view(), segment_file);
-    if (contents_.size() < block_size) report_damage(disk_, name_, 0, "it is cut short");
-    const auto header = read_as<SegmentHeader>(contents_.data());
-    if (header.checksum != header.compute_checksum() || header.number != number) {
-      report_damage(disk_, name_, 0, "its header is wrong");
-    }
-    salt_ = header.salt;
+    salt_ = SegmentHeader::salt_of(disk_, number, contents_.view());
   }
 
   View from(size_t offset) const { return contents_.view().substr(std::min(offset, contents_.size())); }
@@ -157,14 +153,24 @@ class LogRecovery {
 
 }  // namespace
 
+size_t size_of_segments(Disk& disk, uint64_t first, uint64_t end) {
+  size_t size = 0;
+  for (const uint64_t number : segment_file.list(disk)) {
+    if (number >= first && number < end) size += disk.open(segment_file.name(number), OpenMode::read)->size();
+  }
+  return size;
+}
+
 LogEnd recover_log(Disk& disk, const Manifest& manifest, absl::FunctionRef<void(View effects)> replay) {
   if (manifest.first_segment == 0) return {};
   LogRecovery recovery{disk, manifest, replay};
   uint64_t expected = manifest.first_segment;
-  for (const uint64_t number : segment_file.list(disk)) {
-    if (number < manifest.first_segment) continue;
+  std::vector<uint64_t> numbers = segment_file.list(disk);
+  std::erase_if(numbers, [&](uint64_t number) { return number < manifest.first_segment; });
+  Progress progress{"Replaying the log", size_of_segments(disk, manifest.first_segment, Era::open_end)};
+  for (const uint64_t number : numbers) {
     if (number != expected++) report_missing(disk, segment_file.name(expected - 1));
-    recovery.scan(number);
+    progress.advance(recovery.scan(number));
   }
   return recovery.finish();
 }

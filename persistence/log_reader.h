@@ -15,6 +15,9 @@ struct LogEnd {
   bool is_sealed = true;
 };
 
+/// Of those numbered in [first, end).
+size_t size_of_segments(Disk& disk, uint64_t first, uint64_t end);
+
 /// Gives `replay` the effects of each batch after the snapshot, in order.
 ///
 /// Where the batches break off, what follows decides. If a later batch calls the missing one durable, acknowledged data

@@ -162,13 +162,17 @@ std::optional<Instant> LogWriter::next_maintenance() const {
   return std::nullopt;
 }
 
-void LogWriter::close() {
+void LogWriter::sync() {
   commit();
   if (sync_.valid()) durable_ = sync_.get();
   if (durable_ < last_with_effects_) {
     start_sync();
     durable_ = sync_.get();
   }
+}
+
+void LogWriter::close() {
+  sync();
   if (needs_seal()) write_batch();
   segment_.file->sync();
 }

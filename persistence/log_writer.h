@@ -26,6 +26,9 @@ class LogWriter {
   /// Syncs and seals when it is time.
   void maintain();
   std::optional<Instant> next_maintenance() const;
+  /// Commits and syncs, whatever the durability.
+  void sync();
+  bool is_synced() const { return durable_ >= last_with_effects_ && batch_.size() == sizeof(BatchHeader); }
   /// Commits, syncs and seals.
   void close();
 

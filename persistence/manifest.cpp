@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cereal/types/map.hpp>
+#include <cereal/types/vector.hpp>
 
 #include "broker/store/archive.h"
 #include "persistence/framed_file.h"
@@ -14,36 +15,72 @@ constexpr const char* manifest_draft = "manifest.new";
 
 }  // namespace
 
-size_t Manifest::snapshot_size() const {
+size_t Checkpoint::snapshot_size() const {
   size_t size = index_size;
   for (const auto& [id, extent] : extents) size += extent.size;
   return size;
 }
 
-size_t Manifest::live_size() const {
+size_t Checkpoint::live_size() const {
   size_t size = 0;
   for (const auto& [id, extent] : extents) size += extent.live;
   return size;
 }
 
-Manifest Manifest::open(Disk& disk) {
-  auto names = disk.list();
-  std::ranges::sort(names);
-  const auto require = [&](const Bytes& name) {
-    if (!std::ranges::binary_search(names, name)) report_missing(disk, name);
-  };
+std::vector<Bytes> Checkpoint::snapshot_files() const {
+  std::vector<Bytes> names;
+  if (snapshot > 0) names.push_back(index_file.name(snapshot));
+  for (const auto& [id, extent] : extents) names.push_back(extent_file.name(id));
+  return names;
+}
 
-  if (!std::ranges::binary_search(names, own_name)) {
-    if (!segment_file.list(disk).empty() || !index_file.list(disk).empty()) report_missing(disk, own_name);
+std::vector<Era> Manifest::eras() const {
+  std::vector<Era> all = history;
+  all.push_back({static_cast<const Checkpoint&>(*this)});
+  return all;
+}
+
+Extents Manifest::history_extents() const {
+  Extents found;
+  for (const Era& era : history) found.insert(era.extents.begin(), era.extents.end());
+  std::erase_if(found, [&](const auto& extent) { return extents.contains(extent.first); });
+  return found;
+}
+
+size_t Manifest::history_size() const {
+  size_t size = 0;
+  for (const Era& era : history) size += era.index_size + era.log_size;
+  for (const auto& [id, extent] : history_extents()) size += extent.size;
+  return size;
+}
+
+Manifest Manifest::read(Disk& disk) {
+  if (!FolderListing{disk}.has(own_name)) report_missing(disk, own_name);
+  FrameReader file{disk, own_name, manifest_file};
+  auto manifest = Reader{file.next()}.take<Manifest>();
+  const FolderListing folder{disk};
+  std::erase_if(manifest.history, [&](const Era& era) {
+    std::vector<Bytes> names = era.snapshot_files();
+    for (uint64_t number = era.first_segment; number < era.end_segment; ++number) {
+      names.push_back(segment_file.name(number));
+    }
+    return !std::ranges::all_of(names, [&](const Bytes& name) { return folder.has(name); });
+  });
+  return manifest;
+}
+
+Manifest Manifest::open(Disk& disk) {
+  const FolderListing folder{disk};
+  if (!folder.has(own_name) && segment_file.list(disk).empty() && index_file.list(disk).empty()) {
     Manifest{}.write(disk);
     return {};
   }
-
-  FrameReader file{disk, own_name, manifest_file};
-  auto manifest = Reader{file.next()}.take<Manifest>();
-  if (manifest.snapshot > 0) require(index_file.name(manifest.snapshot));
-  if (manifest.first_segment > 0) require(segment_file.name(manifest.first_segment));
-  for (const auto& [id, extent] : manifest.extents) require(extent_file.name(id));
+  Manifest manifest = read(disk);
+  std::vector<Bytes> needed = manifest.snapshot_files();
+  if (manifest.first_segment > 0) needed.push_back(segment_file.name(manifest.first_segment));
+  for (const Bytes& name : needed) {
+    if (!folder.has(name)) report_missing(disk, name);
+  }
   return manifest;
 }
 

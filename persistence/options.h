@@ -15,12 +15,18 @@ enum class Durability : uint8_t {
   snapshot_only,  // Nothing is logged. The data is saved by a clean shutdown or a compaction on request.
 };
 
+struct HistoryLimits {
+  int64_t time = 0;  // In milliseconds. Zero keeps none.
+  size_t size = 0;
+};
+
 struct StorageOptions {
   Durability durability = Durability::synced;
   /// Automatic compaction does not start while the log is smaller.
   size_t compaction_floor = 128 * mib;
   /// Of the log's segments, and of extents.
   size_t segment_size = 32 * mib;
+  HistoryLimits history;
   /// Pages are spilled to keep `memory_in_use` below this. Zero is no limit.
   size_t max_memory = 0;
   /// The seam for memory: all that the process has allocated. It is called for each batch.

@@ -132,7 +132,10 @@ void free_in_steps(const Descriptor& removed) {
 
 class PosixDisk final : public Disk {
  public:
-  explicit PosixDisk(const fs::path& path) : folder_{open_directory(path), path} {
+  explicit PosixDisk(const fs::path& path) : folder_{open_directory(path), path} {}
+
+  void lock() {
+    const fs::path& path = folder_.path();
     if (::access(path.c_str(), W_OK) != 0) fail("write in the data folder", path, errno);
     if (::flock(folder_.fd(), LOCK_EX | LOCK_NB) == 0) return;
     if (errno != EWOULDBLOCK) fail("lock", path, errno);
@@ -184,7 +187,11 @@ class PosixDisk final : public Disk {
 std::unique_ptr<Disk> open_folder(const Bytes& path) {
   const fs::path folder = fs::absolute(path);
   create_durably(folder);
-  return std::make_unique<PosixDisk>(fs::canonical(folder));
+  auto disk = std::make_unique<PosixDisk>(fs::canonical(folder));
+  disk->lock();
+  return disk;
 }
+
+std::unique_ptr<Disk> view_folder(const Bytes& path) { return std::make_unique<PosixDisk>(path); }
 
 }  // namespace millrace::persistence

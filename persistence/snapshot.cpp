@@ -1,11 +1,14 @@
 #include "persistence/snapshot.h"
 
 #include <cassert>
+#include <cereal/types/map.hpp>
 
 #include "broker/store/page_pool.h"
 #include "persistence/framed_file.h"
+#include "persistence/progress.h"
 
-// An index is frames of keys, each its database, type, name, expiry and what the value saves; an empty frame ends it.
+// An index is frames of keys, each its database, type, name, expiry and what the value saves; an empty frame ends
+// them. The last frame is the checkpoint, from which a lost manifest can be made again.
 namespace millrace::persistence {
 namespace {
 
@@ -27,13 +30,13 @@ class ExtentCensus final : public PageSink {
       address = copies_.add({image.data(), image.size()});
       files_.moved.push_back({&page, address});
     }
-    files_.extents[address.extent].live += FrameWriter::overhead + page.image_size();
+    files_.checkpoint.extents[address.extent].live += FrameWriter::overhead + page.image_size();
     return address;
   }
 
   SnapshotFiles finish() {
     copies_.close();
-    for (auto& [number, use] : files_.extents) {
+    for (auto& [number, use] : files_.checkpoint.extents) {
       use.size = (plan_.extents.contains(number) ? plan_.extents : copies_.sizes()).at(number);
     }
     return std::move(files_);
@@ -45,14 +48,14 @@ class ExtentCensus final : public PageSink {
   ExtentWriter& copies_;
   std::stop_token stop_;
   Buffer image_;
-  SnapshotFiles files_;
+  SnapshotFiles files_{plan_.checkpoint};
 };
 
 }  // namespace
 
 SnapshotFiles write_snapshot(Disk& disk, const SnapshotPlan& plan, ExtentWriter& copies, const std::stop_token& stop) {
   ExtentCensus extents{disk, plan, copies, stop};
-  FrameWriter index{disk, index_file.name(plan.number), index_file};
+  FrameWriter index{disk, index_file.name(plan.checkpoint.snapshot), index_file};
   Buffer frame;
   Writer writer{frame, &extents};
   const auto end_frame = [&] {
@@ -68,30 +71,42 @@ SnapshotFiles write_snapshot(Disk& disk, const SnapshotPlan& plan, ExtentWriter&
   }
   if (frame.size() > 0) end_frame();
   end_frame();
-  index.finish();
 
   SnapshotFiles files = extents.finish();
-  files.index_size = index.size();
+  writer(files.checkpoint);
+  end_frame();
+  index.finish();
+  files.checkpoint.index_size = index.size();
   return files;
 }
 
-void load_snapshot(Disk& disk, const Manifest& manifest, const Catalog& catalog, PageSource& pages,
+IndexEntry IndexEntry::take(Reader& reader, const Catalog& catalog) {
+  const int db = take_database(reader);
+  Ref<Value> value = catalog.type(reader.take<uint8_t>()).create();
+  const auto key = reader.take<View>();
+  const Millis expiry = never - reader.take<Millis>();
+  value->load(reader);
+  return {db, key, expiry, std::move(value)};
+}
+
+void IndexEntry::install_in(Keyspace& keyspace) {
+  keyspace.install({db, key}, std::move(value));
+  if (expiry != never) keyspace.set_expiry({db, key}, expiry);
+  PagePool::of_thread().relieve_if_full();
+}
+
+void load_snapshot(Disk& disk, const Checkpoint& checkpoint, const Catalog& catalog, PageSource& pages,
                    Keyspace& keyspace) {
-  if (manifest.snapshot == 0) return;
-  FrameReader index{disk, index_file.name(manifest.snapshot), index_file};
+  if (checkpoint.snapshot == 0) return;
+  FrameReader index{disk, index_file.name(checkpoint.snapshot), index_file};
+  Progress progress{"Loading the snapshot", checkpoint.index_size};
   try {
     for (View frame = index.next(); !frame.empty(); frame = index.next()) {
-      for (Reader reader{frame, &pages}; !reader.done();) {
-        const int db = take_database(reader);
-        Ref<Value> value = catalog.type(reader.take<uint8_t>()).create();
-        const auto key = reader.take<View>();
-        const Millis expiry = never - reader.take<Millis>();
-        value->load(reader);
-        keyspace.install({db, key}, std::move(value));
-        if (expiry != never) keyspace.set_expiry({db, key}, expiry);
-        PagePool::of_thread().relieve_if_full();
-      }
+      for (Reader reader{frame, &pages}; !reader.done();) IndexEntry::take(reader, catalog).install_in(keyspace);
+      progress.advance(frame.size());
     }
+    if (Reader{index.next()}.take<Checkpoint>().position != checkpoint.position)
+      index.reject("it is of another snapshot");
   } catch (const CorruptData& error) {
     index.reject(error.what());
   }

@@ -12,7 +12,8 @@ namespace millrace::persistence {
 /// What a snapshot is to be made of. Every page of the contents has an address.
 struct SnapshotPlan {
   const Keyspace::Snapshot& contents;
-  uint64_t number;
+  /// Its number and its place in the log.
+  Checkpoint checkpoint;
   ExtentSizes extents;
   /// The extents whose pages are to be copied to new ones.
   std::set<uint32_t> sparse;
@@ -24,8 +25,7 @@ struct MovedPage {
 };
 
 struct SnapshotFiles {
-  uint64_t index_size = 0;
-  Extents extents;
+  Checkpoint checkpoint;
   std::deque<MovedPage> moved;
 };
 
@@ -37,6 +37,18 @@ struct Cancelled : std::runtime_error {
 /// Writes an index of all keys. It runs on any thread, and changes no page.
 SnapshotFiles write_snapshot(Disk& disk, const SnapshotPlan& plan, ExtentWriter& copies, const std::stop_token& stop);
 
-void load_snapshot(Disk& disk, const Manifest& manifest, const Catalog& catalog, PageSource& pages, Keyspace& keyspace);
+/// A key of an index, with its value.
+struct IndexEntry {
+  int db;
+  View key;
+  Millis expiry;
+  Ref<Value> value;
+
+  static IndexEntry take(Reader& reader, const Catalog& catalog);
+  void install_in(Keyspace& keyspace);
+};
+
+void load_snapshot(Disk& disk, const Checkpoint& checkpoint, const Catalog& catalog, PageSource& pages,
+                   Keyspace& keyspace);
 
 }  // namespace millrace::persistence

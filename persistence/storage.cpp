@@ -26,6 +26,7 @@ Storage::Storage(Disk& disk, const Catalog& catalog, Keyspace& keyspace, const C
   log_ = std::make_unique<LogWriter>(disk, clock, options, end, seed);
   if (manifest.first_segment == 0) {
     manifest.first_segment = log_->segment();
+    manifest.time = clock.unix_millis();
     manifest.write(disk);
   }
   compactor_ =

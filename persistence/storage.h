@@ -26,6 +26,14 @@ struct StorageStatus {
   uint64_t snapshot_size = 0;
   uint64_t extents_size = 0;  // Those of the snapshot, and those of pages that were spilled since.
   uint64_t position = 0;
+  bool saving = false;  // A compaction that BGSAVE asked for has yet to end.
+  uint64_t saves = 0;
+  Millis last_save_time = 0;
+  uint64_t changes_since_save = 0;
+  uint64_t history_size = 0;
+  /// The earliest point that can be restored.
+  uint64_t earliest_position = 0;
+  Millis earliest_time = 0;
 };
 
 /// Keeps a keyspace in a data folder, as a snapshot and the log of the effects since.
@@ -49,6 +57,8 @@ class Storage final : public Journal {
   /// Whether the limit is reached, and spilling cannot help.
   bool is_out_of_memory() const;
   StorageStatus status() const;
+  Compactor& compactor() { return *compactor_; }
+  LogWriter& log() { return *log_; }
   /// Leaves all data synced and sealed.
   void shut_down();
 

@@ -70,6 +70,8 @@ void Broker::open(persistence::Disk& disk) {
   options.memory_in_use = [this] { return memory_in_use(); };
   options.durability = durability(settings_);
   options.compaction_floor = settings_.auto_aof_rewrite_min_size;
+  if (settings_.appendonly)
+    options.history = {static_cast<Millis>(settings_.history_seconds) * 1000, settings_.history_size};
   storage_.emplace(disk, registry_, engine_.keyspace(), environment_.clock, options, environment_.entropy());
   engine_.commit_to(*storage_);
   apply_live_settings();  // Only now, since recovery has no events.

@@ -13,6 +13,10 @@ struct Append {
 
   void apply(Stream& stream) const { stream.append(Entry{record}); }
   static View event() { return "xadd"; }
+  void describe(auto& fields) const {
+    fields.add("entry", Entry{record}.id());
+    fields.add("pairs", Entry{record}.words());
+  }
   void serialize(auto& archive) { archive(record); }
 };
 

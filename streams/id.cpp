@@ -24,6 +24,8 @@ bool take_number(View& text, uint64_t& number) {
 
 Id Id::parse(Arguments& arguments) { return to_id(arguments.take()); }
 
+Bytes Id::spelling() const { return Bytes{IdText{*this}.view()}; }
+
 void Id::send(Reply& reply) const { reply.bulk(IdText{*this}.view()); }
 
 IdText::IdText(Id id) {

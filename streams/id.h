@@ -38,6 +38,7 @@ struct Id {
 
   static Id parse(Arguments& arguments);
   void send(Reply& reply) const;
+  Bytes spelling() const;
   void serialize(auto& archive) { archive(millis, sequence); }
 };
 

@@ -3,6 +3,7 @@
 #include "broker/base/glob.h"
 #include "broker/builtin/commands.h"
 #include "broker/commands/scan.h"
+#include "broker/engine/engine.h"
 #include "broker/keyspace/effects.h"
 
 namespace millrace::builtin {
@@ -92,19 +93,21 @@ ScanPage scan(Call& call, const KeyScan& request) {
 
 size_t dbsize(Call& call) { return call.keyspace.size(call.db); }
 
-void clear(Keyspace& keyspace, int db) {
+void clear(Call& call, int db) {
   for (const int cleared : {db, shadow_database(db)}) {
-    if (keyspace.size(cleared) > 0) WriteAny{keyspace, cleared, ""}.emit(ClearDatabase{});
+    if (call.keyspace.size(cleared) == 0) continue;
+    call.engine.commit_earlier_commands();
+    WriteAny{call.keyspace, cleared, ""}.emit(ClearDatabase{});
   }
 }
 
 Ok flushdb(Call& call, FlushMode /*mode*/) {
-  clear(call.keyspace, call.db);
+  clear(call, call.db);
   return {};
 }
 
 Ok flushall(Call& call, FlushMode /*mode*/) {
-  for (int db = 0; db < database_count; ++db) clear(call.keyspace, db);
+  for (int db = 0; db < database_count; ++db) clear(call, db);
   return {};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <variant>
 #include <vector>
@@ -10,6 +11,7 @@
 namespace millrace {
 
 class Arguments;
+class Reply;
 
 /// How long to block. Zero is for ever. As an argument, it is in seconds and may have a fraction.
 struct Timeout {
@@ -38,6 +40,14 @@ struct Wait {
     return wait;
   }
 
+  /// A wait that only its timeout ends. `answer` gives the reply then, and at once in a transaction or script.
+  static Wait for_nothing(Timeout limit, std::function<void(Reply&)> answer) {
+    Wait wait{limit};
+    wait.answer = std::move(answer);
+    return wait;
+  }
+
+  std::function<void(Reply&)> answer;
   std::vector<View> keys;
   const Type* type = nullptr;  // Null for a producer.
   Timeout timeout;

@@ -129,7 +129,12 @@ void Engine::run(Call& call) {
 void Engine::run_nested(Origin origin, Session& session, Reply& reply, const Command& command, Words words) {
   Call call{*this, keyspace_, session, reply, command, words, session.db, origin};
   run(call);
-  if (call.wait) call.wait->gives_null_bulk ? reply.null() : reply.null_array();
+  if (!call.wait) return;
+  if (call.wait->answer) {
+    call.wait->answer(reply);
+  } else {
+    call.wait->gives_null_bulk ? reply.null() : reply.null_array();
+  }
 }
 
 void Engine::run_internal(int db, Words words) {

@@ -137,6 +137,10 @@ void Engine::finish_batch() {
   Node::collect_garbage(nodes_freed_per_batch);
 }
 
+void Engine::commit_earlier_commands() {
+  if (keyspace_.stats().effects == effects_before_command_) journal_->commit();
+}
+
 bool Engine::serve_while_busy(View busy_error) {
   Session* const busy_session = running_;
   busy_session->request_send();

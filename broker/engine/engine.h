@@ -68,6 +68,9 @@ class Engine {
   bool should_finish_batch();
   /// `wake` is called on another thread when `finish_batch` has replies to release.
   void wake_with(std::function<void()> wake) { wake_ = std::move(wake); }
+  /// Commits what came before the running command, so that a restore can stop between the two. It does nothing once the
+  /// command, or the transaction or script that it is part of, has had an effect.
+  void commit_earlier_commands();
   /// Runs no more requests or alarms. Output goes on leaving: a reply may hold a job that is no longer in its queue.
   void stop_serving();
   /// Whether every client has taken all its output.

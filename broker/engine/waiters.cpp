@@ -74,6 +74,7 @@ struct Waiter {
   };
 
   StoredRequest request;
+  std::function<void(Reply&)> answer;
   absl::InlinedVector<Place, 2> places;
   std::optional<std::multimap<Instant, Session*>::iterator> deadline;
   std::list<Waiter>::iterator self;
@@ -110,7 +111,7 @@ Waiters::Queue& Waiters::queue_for(int db, View key) {
 }
 
 void Waiters::park(Session& session, Words words, const Wait& wait) {
-  Waiter& waiter = waiters_.emplace_front(Waiter{with_pinned_words(words, wait)});
+  Waiter& waiter = waiters_.emplace_front(Waiter{with_pinned_words(words, wait), wait.answer});
   waiter.self = waiters_.begin();
   session.waiter_ = &waiter;
 
@@ -147,11 +148,17 @@ void Waiters::resume(Session& session) {
 
 void Waiters::interrupt(Session& session, View error) {
   Bytes full;
-  if (const auto& place = session.waiter_->places.front(); error.empty() && place.lane->has_producers()) {
-    error = full = engine_.admission().time_out(place.queue->db, place.queue->key);
+  const Waiter& waiter = *session.waiter_;
+  if (error.empty() && !waiter.places.empty() && waiter.places.front().lane->has_producers()) {
+    const Queue& queue = *waiter.places.front().queue;
+    error = full = engine_.admission().time_out(queue.db, queue.key);
   }
   Reply& reply = engine_.reply_for(session);
-  error.empty() ? reply.null_array() : engine_.send_error(reply, error);
+  if (error.empty()) {
+    waiter.answer ? waiter.answer(reply) : reply.null_array();
+  } else {
+    engine_.send_error(reply, error);
+  }
   session.last_command->stats.failed += !error.empty();
   resume(session);
 }

@@ -33,6 +33,10 @@ struct SetFields {
   }
   View event() const { return cause; }
 
+  void describe(auto& fields) const {
+    fields.add("pairs", pairs);
+    fields.add("keep_expiries", keep_expiries);
+  }
   void save(auto& writer) const {
     writer(keep_expiries, pairs.size());
     for (const View word : pairs) writer(word);
@@ -52,6 +56,7 @@ struct RemoveField {
 
   void apply(Hash& hash) const { hash.erase(field); }
   View event() const { return expired ? "hexpired" : "hdel"; }
+  void describe(auto& fields) const { fields.add("field", field); }
   void serialize(auto& archive) { archive(field); }
 };
 

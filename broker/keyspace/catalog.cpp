@@ -8,12 +8,21 @@ int take_database(Reader& reader) {
   return db;
 }
 
+View reflection::last_name_in(View spelling) {
+  spelling = spelling.substr(0, spelling.find_last_not_of(")]") + 1);
+  return spelling.substr(spelling.find_last_of(":. ") + 1);
+}
+
+EffectHead EffectHead::take(Reader& reader) {
+  return {reader.take<uint8_t>(), take_database(reader), reader.take_repeated(RepeatedName::key)};
+}
+
 void Catalog::add(const Type& type) {
   if (std::exchange(types_[type.id], &type)) throw std::logic_error{"two types have id " + std::to_string(type.id)};
 }
 
-void Catalog::add(uint8_t effect_id, Replay function) {
-  if (std::exchange(effects_[effect_id], function)) {
+void Catalog::add(uint8_t effect_id, const EffectKind& kind) {
+  if (std::exchange(effects_[effect_id], kind).replay) {
     throw std::logic_error{"two effects have id " + std::to_string(effect_id)};
   }
 }
@@ -23,13 +32,15 @@ const Type& Catalog::type(uint8_t id) const {
   return *types_[id];
 }
 
+const EffectKind& Catalog::effect(uint8_t id) const {
+  if (effects_[id].replay == nullptr) throw CorruptData{"unknown effect " + std::to_string(id)};
+  return effects_[id];
+}
+
 void Catalog::replay(View journal, Keyspace& keyspace) const {
   for (Reader reader{journal}; !reader.done();) {
-    const auto id = reader.take<uint8_t>();
-    const int db = take_database(reader);
-    const View key = reader.take_repeated(RepeatedName::key);
-    if (effects_[id] == nullptr) throw CorruptData{"unknown effect " + std::to_string(id)};
-    effects_[id](reader, keyspace, db, key);
+    const auto [id, db, key] = EffectHead::take(reader);
+    effect(id).replay(reader, keyspace, db, key);
   }
 }
 

@@ -2,12 +2,30 @@
 
 #include <array>
 
+#include "broker/keyspace/fields.h"
 #include "broker/keyspace/key.h"
 
 namespace millrace {
 
 /// Reads the number of a database, and throws CorruptData if there is no such one.
 int take_database(Reader& reader);
+
+/// What comes before the fields of an effect in the log.
+struct EffectHead {
+  uint8_t id;
+  int db;
+  View key;
+
+  static EffectHead take(Reader& reader);
+};
+
+/// Both functions take the effect's fields from the reader.
+struct EffectKind {
+  View name;
+  const Type* type = nullptr;  // Null if it is for a key as a whole.
+  void (*replay)(Reader&, Keyspace&, int db, View key) = nullptr;
+  void (*describe)(Reader&, Fields&) = nullptr;
+};
 
 /// The types and effects that features have registered: what it takes to read stored data back.
 class Catalog {
@@ -16,21 +34,26 @@ class Catalog {
   template <ValueType T, class... Effects>
   void add_type() {
     add(type_of<T>);
-    (add(Effects::id, &replay_one<Write<T>, Effects>), ...);
+    (add(Effects::id, kind_of<Write<T>, Effects>(&type_of<T>)), ...);
   }
 
   template <class... Effects>
   void add_key_effects() {
-    (add(Effects::id, &replay_one<WriteAny, Effects>), ...);
+    (add(Effects::id, kind_of<WriteAny, Effects>(nullptr)), ...);
   }
 
   /// These throw CorruptData for an id that nobody has registered.
   const Type& type(uint8_t id) const;
+  const EffectKind& effect(uint8_t id) const;
   /// Applies all the effects that `Keyspace::log` wrote to `journal`.
   void replay(View journal, Keyspace& keyspace) const;
 
  private:
-  using Replay = void (*)(Reader&, Keyspace&, int db, View key);
+  template <class Key, class Effect>
+  static EffectKind kind_of(const Type* type) {
+    return {reflection::last_name_in(reflection::spell_type<Effect>()), type, &replay_one<Key, Effect>,
+            [](Reader& reader, Fields& fields) { fields.add_members(reader.take<Effect>()); }};
+  }
 
   template <class Key, class Effect>
   static void replay_one(Reader& reader, Keyspace& keyspace, int db, View key) {
@@ -38,10 +61,10 @@ class Catalog {
   }
 
   void add(const Type& type);
-  void add(uint8_t effect_id, Replay function);
+  void add(uint8_t effect_id, const EffectKind& kind);
 
   std::array<const Type*, 256> types_{};
-  std::array<Replay, 256> effects_{};
+  std::array<EffectKind, 256> effects_{};
 };
 
 }  // namespace millrace

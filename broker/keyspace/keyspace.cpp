@@ -84,6 +84,7 @@ void Keyspace::clear(int db) {
   const NodeTable<Value> dropped = std::exchange(values_[db], {});
   alarms_[db] = {};
   expiring_[db] = 0;
+  ++clears_;
   ++generation_;
   notify_watchers_of_keys_in(db, dropped);
 }

@@ -99,6 +99,8 @@ class Keyspace {
   /// The key must exist.
   void set_expiry(const KeyName& key, Millis time);
   void clear(int db);
+  /// How often `clear` has been called.
+  uint64_t clears() const { return clears_; }
   void swap(int db, int other);
   void notify(const KeyName& key, bool is_bookkeeping = false) {
     if (watched_keys_ > 0) notify_watchers(key, is_bookkeeping);
@@ -152,6 +154,7 @@ class Keyspace {
   std::unique_ptr<Watchers> watchers_;
   size_t watched_keys_ = 0;
   uint64_t generation_ = 1;
+  uint64_t clears_ = 0;
   uint32_t rough_seconds_ = 0;
   Writer* journal_ = nullptr;
   Events events_;

@@ -9,6 +9,7 @@ namespace millrace {
 struct DatabaseNumber {
   int value;
 
+  Bytes spelling() const { return std::to_string(value); }
   void save(Writer& writer) const { writer(value); }
   void load(Reader& reader) { value = take_database(reader); }
 };

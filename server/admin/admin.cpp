@@ -12,11 +12,6 @@
 namespace millrace::server {
 namespace {
 
-Status bgrewriteaof(Broker& broker) {
-  if (!broker.storage().request_compaction()) refuse("ERR Background append only file rewriting already in progress");
-  return {"Background append only file rewriting started"};
-}
-
 constexpr View reference_introduction = R"(# Commands
 
 This page is written by `./dev docs` from the declarations of the commands.
@@ -30,10 +25,7 @@ void shut_down(Call& call, std::optional<Words> options) {
   for (Arguments rest{call, options.value_or(Words{})}; !rest.empty();) {
     if (!rest.accept("NOSAVE") && !rest.accept("SAVE") && !rest.accept("NOW") && !rest.accept("FORCE")) refuse_syntax();
   }
-  if (call.session.transaction) {
-    call.session.transaction->refused = true;
-    refuse("ERR Command not allowed inside a transaction");
-  }
+  refuse_in_transaction(call.session);
   call.session.close();
   std::raise(SIGTERM);
 }
@@ -47,6 +39,12 @@ Bytes table_cell(View text) {
 
 }  // namespace
 
+void refuse_in_transaction(Session& session) {
+  if (!session.transaction) return;
+  session.transaction->refused = true;
+  refuse("ERR Command not allowed inside a transaction");
+}
+
 Bytes lower_case(View word) { return absl::AsciiStrToLower({word.data(), word.size()}); }
 
 void register_admin(Registry& registry, Broker& broker) {
@@ -54,8 +52,7 @@ void register_admin(Registry& registry, Broker& broker) {
   declare_info(group, broker);
   declare_config(group, broker);
   declare_introspection(group);
-  group.add<bgrewriteaof>(
-      {"BGREWRITEAOF", "", "Starts compacting the log, in the background.", Flags::admin | Flags::no_script}, &broker);
+  declare_persistence(group, broker);
   group.add<shut_down>({"SHUTDOWN", "[NOSAVE|SAVE] [NOW] [FORCE]",
                         "Stops the server as SIGTERM does. The options change nothing.",
                         Flags::admin | Flags::no_script | Flags::while_busy | Flags::unqueued});

@@ -10,7 +10,7 @@ namespace millrace::server {
 
 class Broker;
 
-/// Registers the commands that are about the server itself: INFO, CONFIG, COMMAND and BGREWRITEAOF.
+/// Registers the commands that are about the server itself: INFO, CONFIG, COMMAND, SAVE and the like.
 void register_admin(Registry& registry, Broker& broker);
 
 /// The whole of docs/commands.md.

@@ -113,15 +113,24 @@ void describe_memory(Broker& broker, Report& report) {
 void describe_persistence(Broker& broker, Report& report) {
   const persistence::StorageStatus status = broker.storage().status();
   report.add_flag("loading", false);  // No client is let in before the data is loaded.
-  // Each effect since the start counts: there is no save to count from, as the log keeps them.
-  report.add("rdb_changes_since_last_save", broker.engine().keyspace().stats().effects);
-  report.add_flag("rdb_bgsave_in_progress", false);
+  report.add_flag("async_loading", false);
+  report.add("rdb_changes_since_last_save", status.changes_since_save);
+  report.add_flag("rdb_bgsave_in_progress", status.saving);
+  report.add("rdb_last_save_time", status.last_save_time / 1000);
+  report.add("rdb_last_bgsave_status", status.last_compaction_failed ? "err" : "ok");
+  report.add("rdb_saves", status.saves);
   report.add_flag("aof_enabled", broker.settings().appendonly);
   report.add_flag("aof_rewrite_in_progress", status.compacting);
+  report.add_flag("aof_rewrite_scheduled", false);
   report.add("aof_rewrites", status.compactions);
   report.add("aof_last_bgrewrite_status", status.last_compaction_failed ? "err" : "ok");
+  report.add("aof_last_write_status", "ok");  // The broker does not outlive a failed write.
   report.add("aof_current_size", status.snapshot_size + status.log_size);
   report.add("aof_base_size", status.snapshot_size);
+  report.add("log_position", status.position);
+  report.add_size("history_size", status.history_size);
+  report.add("history_earliest_position", status.earliest_position);
+  report.add("history_earliest_time", status.earliest_time);
 }
 
 void describe_stats(Broker& broker, Report& report) {

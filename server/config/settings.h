@@ -33,6 +33,8 @@ struct Settings {
   size_t client_query_buffer_limit = gib;
   size_t pubsub_output_limit = 32 * mib;
   size_t auto_aof_rewrite_min_size = 128 * mib;
+  size_t history_seconds = 3600;
+  size_t history_size = 256 * mib;
   LogLevel loglevel = LogLevel::notice;
   /// The letters of a pubsub::EventSelection.
   std::string notify_keyspace_events;

@@ -57,6 +57,8 @@ TEST_P(CrashTest, WhatWasPromisedSurvivesACrashAtAnyStepOfTheDisk) {
   struct Crash : std::exception {};
   broker.settings.appendfsync = mode;
   broker.settings.auto_aof_rewrite_min_size = 200 * kib;
+  broker.settings.history_seconds = 20;
+  broker.settings.history_size = mib;
   broker.stop();
   int crashes_in_recovery = 0;
   for (int crash = 0; crash < 150 && !HasFailure(); ++crash) {

@@ -98,6 +98,7 @@ bool TestClient::closed() const { return link_->closed; }
 
 TestBroker::TestBroker() : disk_{std::make_unique<MemoryDisk>()} {
   spdlog::set_level(spdlog::level::err);
+  settings.history_seconds = 0;  // Its default size would dwarf a test's folder.
   start();
 }
 
