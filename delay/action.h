@@ -65,6 +65,8 @@ class Action {
   /// The whole command.
   std::span<const View> words() const { return words_; }
   View target() const { return words_[1]; }
+  /// As TYPE names it. The action must not publish.
+  View target_type() const { return verb_ == Verb::xadd ? "stream" : "list"; }
   bool publishes() const { return verb_ == Verb::publish || verb_ == Verb::spublish; }
 
  private:

@@ -50,6 +50,7 @@ bool is_at(const Tree::Cursor& at, View key) { return at.valid() && (*at).starts
 // Rounding up keeps a score with a fraction from firing early.
 Millis due_time(double score) { return score >= 0x1p63 ? never : static_cast<Millis>(std::ceil(std::max(score, 0.0))); }
 
+constexpr char limit_lane = 'E';
 constexpr char key_lane = 'K';
 constexpr char zone_lane = 'Z';
 // Sorts after the main lane and before every other.
@@ -66,8 +67,10 @@ Bytes named_lane(char kind, View name) {
 }  // namespace
 
 Bytes lanes::of_key(View target) { return named_lane(key_lane, target); }
+Bytes lanes::of_limit(View target) { return named_lane(limit_lane, target); }
 Bytes lanes::of_zone(View zone) { return named_lane(zone_lane, zone); }
 bool lanes::is_of_key(View lane) { return lane.front() == key_lane; }
+bool lanes::is_of_limit(View lane) { return lane.front() == limit_lane; }
 
 View lanes::name_of(View lane) {
   lane.remove_prefix(1);
@@ -96,12 +99,7 @@ void Agenda::preview_due(Millis now, size_t limit, absl::FunctionRef<void(View)>
   }
 }
 
-Bytes Agenda::hold_reason(View lane) const {
-  if (const auto retries = retries_.lock()) {
-    if (const auto known = retries->reasons.find(lane); known != retries->reasons.end()) return known->second;
-  }
-  return "it is about to be tried again";
-}
+Bytes Agenda::hold_reason(View lane) const { return limits::reason_for(retries(), lane); }
 
 std::vector<Bytes> Agenda::held_lanes() const {
   constexpr View above_any_score = "\xff\xff";
@@ -143,7 +141,7 @@ std::optional<View> Agenda::action_at(const Place& place) const {
 Millis Agenda::next_alarm() const {
   if (computed_at_ != 0 && (clock_check_.era == 0 || clock_check_.cursor)) return 0;
   const auto retries = retries_.lock();
-  if (retries ? !retries->lanes.empty() : holds_any()) return 0;
+  if (retries ? !retries->parts.empty() : holds_any()) return 0;
   const Millis retry = retries ? retries->timed_at : never;
   const View first = empty() ? View{} : records_.front();
   if (!first.starts_with(lanes::main)) return retry;
@@ -162,7 +160,9 @@ void Agenda::erase(const Place& place) {
   command_bytes_ -= Action::split((*at).substr(key.size())).command.size();
   records_.erase(at);
   if (place.lane == lanes::main) return;
-  if (const auto retries = retries_.lock()) retries->lanes.emplace(place.lane);
+  // What is too large is so whatever stands before it, but the end of the last hold must be noticed.
+  if (lanes::is_of_limit(place.lane) && holds_any()) return;
+  if (const auto retries = retries_.lock()) retries->parts.emplace(place.lane);
 }
 
 void Agenda::erase_first(size_t count, absl::FunctionRef<void(const Item&)> visit) {

@@ -2,13 +2,13 @@
 
 #include <absl/functional/function_ref.h>
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <set>
 #include <vector>
 
 #include "broker/base/clock.h"
+#include "broker/limits/held_lines.h"
 #include "broker/store/tree.h"
 
 namespace millrace::delay {
@@ -21,23 +21,23 @@ constexpr View main = "A";
 /// One for all channels, since they are all held for the same reason.
 constexpr View channels = "C";
 Bytes of_key(View target);
+/// For the actions that are larger than their target's whole limit. It sorts before the target's own lane.
+Bytes of_limit(View target);
 /// For the actions whose time zone cannot be found.
 Bytes of_zone(View zone);
-/// Whether what holds the lane up is a key. The others are tried again by time.
+/// The lanes that are neither are tried again by time.
 bool is_of_key(View lane);
-/// What was given to `of_key` or `of_zone`.
+bool is_of_limit(View lane);
+/// What was given to `of_key`, `of_limit` or `of_zone`.
 View name_of(View lane);
 
 }  // namespace lanes
 
 /// Which held lanes are worth another try. It is never stored: where there is none, they all are.
-struct Retries {
-  std::set<Bytes, std::less<>> lanes;
+struct Retries : limits::Summons {
   /// These are worth it at `timed_at`.
   std::set<Bytes, std::less<>> timed_lanes;
   Millis timed_at = never;
-  /// Why the last try of each lane failed.
-  std::map<Bytes, Bytes, std::less<>> reasons;
 };
 
 /// How far a set with recurring actions has got in following the wall clock. It is never stored.
@@ -105,7 +105,7 @@ class Agenda {
 
   /// From now on, a held lane that loses an action is noted in `retries`: the next one in it may fare better.
   void report_to(const std::shared_ptr<Retries>& retries) { retries_ = retries; }
-  bool reports_to(const std::shared_ptr<Retries>& retries) const { return retries_.lock() == retries; }
+  const Retries* retries() const { return retries_.lock().get(); }
 
   void save(Writer& writer) const;
   void load(Reader& reader);

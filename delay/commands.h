@@ -15,7 +15,8 @@ void declare_range_commands(const Registry::Group& group);
 /// Unions, intersections and differences.
 void declare_combine_commands(const Registry::Group& group);
 void declare_delay_command(const Registry::Group& group, Supplies& supplies);
-/// Refuses a command that QDELAY would not attach to a member of `set`. It must start with a verb.
+/// Refuses a command that QDELAY would not attach to a member of `set`, whatever its target holds. It must start
+/// with a verb.
 void check_action(Call& call, View set, Words command);
 
 /// Tells the core how to inspect the type, and how to take it to and from its neutral form.

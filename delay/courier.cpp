@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "broker/engine/engine.h"
+#include "broker/commands/quote.h"
+#include "broker/limits/admission.h"
 #include "delay/action.h"
 #include "delay/effects.h"
-#include "delay/quote.h"
 #include "delay/recurrence.h"
 
 namespace millrace::delay {
@@ -18,6 +18,10 @@ Bytes lane_for(const Action& action) {
   return action.publishes() ? Bytes{lanes::channels} : lanes::of_key(action.target());
 }
 
+limits::Claim claim_of(const Agenda::Item& item, const Action& action) {
+  return {action.target(), action.target_type(), item.score};
+}
+
 bool is_behind_held(const Agenda& agenda, const Agenda::Item& item, const Action& action) {
   if (!agenda.holds_any()) return false;
   const auto held = agenda.first_in(lane_for(action));
@@ -26,15 +30,17 @@ bool is_behind_held(const Agenda& agenda, const Agenda::Item& item, const Action
 
 }  // namespace
 
+Courier::Courier(Engine& engine, Zones& zones)
+    : engine_{engine}, lines_{engine.admission().held_lines()}, zones_{zones}, corrector_{engine, zones} {}
+
 void Courier::close_channels() { channels_open_ = engine_.clock().monotonic() + time_to_subscribe; }
 
 void Courier::serve(const Write<SortedSet>& set) {
-  drop_lapsed();
+  end_holds_if_none(set);
   corrector_.serve(set);
   set->prefetch_due(engine_.now(), steps_per_turn);
   for (size_t steps = deliver_run(set); steps < steps_per_turn && step(set);) ++steps;
-  drop_lapsed();
-  if (!holds_.empty() && !set->agenda().holds_any()) holds_.erase({set.db(), Bytes{set.name()}});
+  end_holds_if_none(set);
 }
 
 // One-shots that go through are by far the most, and removing them together costs half as much. The first action that
@@ -44,7 +50,7 @@ size_t Courier::deliver_run(const Write<SortedSet>& set) {
   const size_t count = set->agenda().walk_main_lane(steps_per_turn, [&](const Agenda::Item& item) {
     if (!is_due(item)) return false;
     const Action action{item.action};
-    if (!action.rule().empty() || send(set.db(), action, action.words())) return false;
+    if (!action.rule().empty() || send(set, item, action, action.words())) return false;
     set.announce(SortedSet::event_class, Remove::event());
     return true;
   });
@@ -70,13 +76,25 @@ bool Courier::step(const Write<SortedSet>& set) {
 void Courier::retry(const Write<SortedSet>& set, View lane) {
   const auto item = set->agenda().first_in(lane);
   if (!item) {
-    holds_of(set).forget(lane);
+    holds_of(set).holder().leave(lane);
+  } else if (lanes::is_of_limit(lane)) {
+    reconsider(set, lane, item->member);
   } else if (!is_due(*item)) {
     // The clock has stepped back, so it waits for its time again.
     set.emit(Hold{item->member, lanes::main});
   } else {
     deliver_or_hold(set, *item, lane);
   }
+}
+
+// The limit has changed, so all that were too large go back to their places among those held for the target. That ends
+// before any is tried, as lanes are taken in order.
+void Courier::reconsider(const Write<SortedSet>& set, View lane, View member) {
+  const Bytes destination = lanes::of_key(lanes::name_of(lane));
+  set.emit(Hold{member, destination});
+  Holds holds = holds_of(set);
+  holds.retry_at_once(lane);
+  holds.retry_at_once(destination);
 }
 
 // The item is the first of `lane`.
@@ -86,7 +104,7 @@ void Courier::deliver_or_hold(const Write<SortedSet>& set, const Agenda::Item& i
     // The first of that lane is awaiting its own obstacle already.
     set.emit(Hold{item.member, lane_for(action)});
   } else if (const auto obstacle = deliver(set, item, action)) {
-    await(set, *obstacle);
+    await(set, *obstacle, claim_of(item, action));
     if (obstacle->lane != lane) set.emit(Hold{item.member, obstacle->lane});
   }
 }
@@ -95,7 +113,7 @@ void Courier::deliver_or_hold(const Write<SortedSet>& set, const Agenda::Item& i
 std::optional<Courier::Obstacle> Courier::deliver(const Write<SortedSet>& set, const Agenda::Item& item,
                                                   const Action& action) {
   if (!action.rule().empty()) return deliver_by_rule(set, item, action);
-  auto obstacle = send(set.db(), action, action.words());
+  auto obstacle = send(set, item, action, action.words());
   if (!obstacle) set.emit(Remove{item.member});
   return obstacle;
 }
@@ -113,7 +131,7 @@ std::optional<Courier::Obstacle> Courier::deliver_by_rule(const Write<SortedSet>
     absl::InlinedVector<View, 16> words{action.words().begin(), action.words().end()};
     const fmt::format_int due_time{*turn.fires};
     if (!rule.stamp.empty()) words.insert(words.end(), {rule.stamp, {due_time.data(), due_time.size()}});
-    if (auto obstacle = send(set.db(), action, words)) return obstacle;
+    if (auto obstacle = send(set, item, action, words)) return obstacle;
   }
   if (turn.next) {
     set.emit(Reschedule{{static_cast<double>(turn.next->tick), item.member}, Plan{rule, *turn.next}.encode()});
@@ -124,12 +142,19 @@ std::optional<Courier::Obstacle> Courier::deliver_by_rule(const Write<SortedSet>
   return std::nullopt;
 }
 
-std::optional<Courier::Obstacle> Courier::send(int db, const Action& action, Words words) {
+std::optional<Courier::Obstacle> Courier::send(const Write<SortedSet>& set, const Agenda::Item& item,
+                                               const Action& action, Words words) {
   if (action.publishes() && engine_.clock().monotonic() < channels_open_) {
     return Obstacle{lane_for(action), "the broker has just started, and subscribers may still be connecting"};
   }
+  if (!lines_.empty() && !action.publishes() &&
+      lines_.is_behind(set.db(), set.name(), lane_for(action), claim_of(item, action))) {
+    return Obstacle{lane_for(action)};
+  }
   try {
-    engine_.run_internal(db, words);
+    engine_.run_internal(set.db(), words);
+  } catch (const limits::TooLarge& error) {
+    return Obstacle{lanes::of_limit(action.target()), error.what()};
   } catch (const CommandError& error) {
     return Obstacle{lane_for(action), error.what()};
   }
@@ -138,27 +163,24 @@ std::optional<Courier::Obstacle> Courier::send(int db, const Action& action, Wor
 
 bool Courier::is_due(const Agenda::Item& item) const { return item.score <= static_cast<double>(engine_.now()); }
 
-void Courier::await(const Write<SortedSet>& set, const Obstacle& obstacle) {
-  Holds& holds = holds_of(set);
-  holds.explain(obstacle.lane, obstacle.reason);
+void Courier::await(const Write<SortedSet>& set, const Obstacle& obstacle, const limits::Claim& claim) {
+  Holds holds = holds_of(set);
   if (lanes::is_of_key(obstacle.lane)) {
-    holds.await_change(obstacle.lane);
+    holds.holder().wait(obstacle.lane, claim, obstacle.reason);
+  } else if (lanes::is_of_limit(obstacle.lane)) {
+    holds.holder().wait_for_limit(obstacle.lane, claim.target, obstacle.reason);
   } else if (obstacle.lane == lanes::channels) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(channels_open_ - engine_.clock().monotonic());
-    holds.await_time(obstacle.lane, engine_.now() + std::max<Millis>(left.count(), 1));
+    holds.await_time(obstacle.lane, engine_.now() + std::max<Millis>(left.count(), 1), obstacle.reason);
   } else {
-    holds.await_time(obstacle.lane, engine_.now() + Holds::longest_wait);
+    holds.await_time(obstacle.lane, engine_.now() + Holds::longest_wait, obstacle.reason);
   }
 }
 
-Holds& Courier::holds_of(const Write<SortedSet>& set) {
-  return holds_.try_emplace({set.db(), Bytes{set.name()}}, engine_.keyspace(), set, lapsed_).first->second;
-}
-
-// A watcher must not unwatch while it is being told of a change, so it is left until the next alarm.
-void Courier::drop_lapsed() {
-  for (const Holds* holds : lapsed_) holds_.erase(holds->key());
-  lapsed_.clear();
+void Courier::end_holds_if_none(const Write<SortedSet>& set) {
+  if (limits::Holder* holder = lines_.find(set.db(), set.name()); holder && !set->agenda().holds_any()) {
+    lines_.dismiss(*holder);
+  }
 }
 
 }  // namespace millrace::delay

@@ -5,8 +5,8 @@
 #include <span>
 
 #include "broker/base/text.h"
+#include "broker/commands/quote.h"
 #include "delay/cron.h"
-#include "delay/quote.h"
 
 namespace millrace::delay {
 namespace {

@@ -1,4 +1,5 @@
 #include "broker/engine/engine.h"
+#include "broker/limits/admission.h"
 #include "broker/limits/demand.h"
 #include "delay/action.h"
 #include "delay/commands.h"
@@ -33,7 +34,7 @@ struct Attached {
 
   /// The first word must be a verb.
   static Attached of(Call& call, Words command) {
-    if (command.size() < min_words) refuse_syntax();
+    if (command.size() < min_words) refuse(fmt::format("ERR {} needs a target and a message", command.front()));
     if (named<Verb>(command.front()) == Verb::xadd) check_xadd({call, command.subspan(2)});
     auto keys = call.engine.inspect(call.db, command);
     if (call.inspected) call.inspected->insert(call.inspected->end(), keys.begin(), keys.end());
@@ -42,8 +43,9 @@ struct Attached {
 };
 
 struct Order {
+  // A request that lacks a time or a value gets as far as the parser, which can say so.
   static constexpr Shape shape{
-      .words = 2 + Attached::min_words, .variable = true, .access = Access::write, .movable = true};
+      .words = Attached::min_words, .variable = true, .access = Access::write, .movable = true};
   Options options;
   Attached attached;
 
@@ -54,13 +56,27 @@ struct Order {
   }
 };
 
-void check_targets(Call& call, View set, const Attached& attached) {
+void check_target_names(View set, const Attached& attached) {
   for (const KeyUse& target : attached.keys) {
-    if (!target.written) continue;
-    if (target.name == set) refuse("ERR the target must not be the sorted set itself");
-    const Value* value = call.keyspace.open({call.db, target.name}, Intent::write);
+    if (target.written && target.name == set) refuse("ERR the target must not be the sorted set itself");
+  }
+}
+
+void check_targets(Call& call, View set, const Attached& attached) {
+  check_target_names(set, attached);
+  for (const KeyUse& target : attached.keys) {
+    const Value* value = target.written ? call.keyspace.open({call.db, target.name}, Intent::write) : nullptr;
     if (value != nullptr && &value->type() != target.type) refuse_wrong_type();
   }
+}
+
+void check_size(Call& call, const Order& order) {
+  const View stamp = order.options.rule.stamp;
+  if (stamp.empty()) return call.engine.admission().admit_for_later(call, order.attached.command);
+  const Bytes time = std::to_string(call.engine.now());
+  std::vector<View> stamped{order.attached.command.begin(), order.attached.command.end()};
+  stamped.insert(stamped.end(), {stamp, time});
+  call.engine.admission().admit_for_later(call, stamped);
 }
 
 bool meets_condition(const SortedSet& set, View id, Options::Condition condition) {
@@ -127,6 +143,7 @@ void qdelay(Call& call, Supplies& supplies, const Write<SortedSet>& set, View id
     call.reply.null();
     return;
   }
+  check_size(call, order);
   const auto resumed = resume(set.get(), id, options);
   const auto [score, progress] = resumed ? *resumed : start_afresh(call.engine, options, zone);
   if (progress.tick > rule.last_time()) refuse(fmt::format("ERR UNTIL is before the next tick, {}", progress.tick));
@@ -151,7 +168,7 @@ void qdelay_demand(Demand& demand, Call& call, const Write<SortedSet>& set, View
 
 }  // namespace
 
-void check_action(Call& call, View set, Words command) { check_targets(call, set, Attached::of(call, command)); }
+void check_action(Call& call, View set, Words command) { check_target_names(set, Attached::of(call, command)); }
 
 void declare_delay_command(const Registry::Group& group, Supplies& supplies) {
   group.add<qdelay, qdelay_demand>(

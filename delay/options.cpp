@@ -2,12 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <bitset>
-
-#include "broker/base/errors.h"
+#include "broker/commands/options.h"
+#include "broker/commands/quote.h"
 #include "delay/action.h"
 #include "delay/cron.h"
-#include "delay/quote.h"
 #include "delay/rule.h"
 
 namespace millrace::delay {
@@ -28,14 +26,10 @@ View take_word(std::span<const View>& words) {
 }
 
 int64_t option_number(Option option, View word, int64_t min) {
-  const auto number = parse_integer(word);
-  if (!number) refuse(fmt::format("ERR {} takes an integer, not {}", keyword_of(option), quote(word)));
-  if (*number < min && min == earliest_time) {
+  if (min == earliest_time && parse_integer(word).value_or(min) < min) {
     refuse(fmt::format("ERR {} takes a Unix time in milliseconds, not seconds", keyword_of(option)));
   }
-  if (*number < min) refuse(fmt::format("ERR {} must be at least {}", keyword_of(option), min));
-  if (*number > latest_time) refuse(fmt::format("ERR {} must be at most 2^53", keyword_of(option)));
-  return *number;
+  return option_integer(keyword_of(option), word, min, latest_time);
 }
 
 View option_name(Option option, View word) {
@@ -60,6 +54,7 @@ Missed option_missed(View word) {
 
 void take_option(Options& options, Option option, std::span<const View>& words) {
   Rule& rule = options.rule;
+  const auto value = [&] { return take_option_word(words, keyword_of(option)); };
   switch (option) {
     case Option::nx:
       options.condition = Options::Condition::if_new;
@@ -68,61 +63,45 @@ void take_option(Options& options, Option option, std::span<const View>& words) 
       options.condition = Options::Condition::if_existing;
       break;
     case Option::in:
-      options.delay = option_number(option, take_word(words), 0);
+      options.delay = option_number(option, value(), 0);
       break;
     case Option::at:
-      options.time = option_number(option, take_word(words), earliest_time);
+      options.time = option_number(option, value(), earliest_time);
       break;
     case Option::every:
-      rule.interval = option_number(option, take_word(words), min_interval);
+      rule.interval = option_number(option, value(), min_interval);
       break;
     case Option::cron:
-      rule.cron = checked_cron(take_word(words));
+      rule.cron = checked_cron(value());
       break;
     case Option::tz:
-      rule.zone = option_name(option, take_word(words));
+      rule.zone = option_name(option, value());
       break;
     case Option::times:
-      rule.times = option_number(option, take_word(words), 1);
+      rule.times = option_number(option, value(), 1);
       break;
     case Option::until:
-      rule.until = option_number(option, take_word(words), earliest_time);
+      rule.until = option_number(option, value(), earliest_time);
       break;
     case Option::missed:
-      rule.missed = option_missed(take_word(words));
+      rule.missed = option_missed(value());
       break;
     case Option::stamp:
-      rule.stamp = option_name(option, take_word(words));
+      rule.stamp = option_name(option, value());
       break;
   }
 }
 
-class GivenOptions {
- public:
-  void add(Option option) {
-    if (has(option)) refuse(fmt::format("ERR {} is given twice", keyword_of(option)));
-    given_.set(static_cast<size_t>(option));
+void check_together(const GivenOptions& given) {
+  given.forbid_together("NX", "XX");
+  given.forbid_together("IN", "AT");
+  given.forbid_together("EVERY", "CRON");
+  if (given.has("TZ") && !given.has("CRON")) refuse("ERR TZ needs CRON");
+  if (given.has("EVERY") || given.has("CRON")) return;
+  for (const View option : {"TIMES", "UNTIL", "MISSED"}) {
+    if (given.has(option)) refuse(fmt::format("ERR {} needs EVERY or CRON", option));
   }
-
-  void check_together() const {
-    using enum Option;
-    for (const auto& [one, other] : {std::pair{nx, xx}, {in, at}, {every, cron}}) {
-      if (has(one) && has(other)) {
-        refuse(fmt::format("ERR {} and {} cannot be used together", keyword_of(one), keyword_of(other)));
-      }
-    }
-    if (has(tz) && !has(cron)) refuse("ERR TZ needs CRON");
-    if (has(every) || has(cron)) return;
-    for (const Option option : {times, until, missed}) {
-      if (has(option)) refuse(fmt::format("ERR {} needs EVERY or CRON", keyword_of(option)));
-    }
-  }
-
- private:
-  bool has(Option option) const { return given_.test(static_cast<size_t>(option)); }
-
-  std::bitset<keywords(Option{}).size()> given_;
-};
+}
 
 // Stops at the first word that is no option.
 Options take_options(std::span<const View>& words) {
@@ -130,10 +109,10 @@ Options take_options(std::span<const View>& words) {
   GivenOptions given;
   while (const auto option = words.empty() ? std::nullopt : named<Option>(words.front())) {
     words = words.subspan(1);
-    given.add(*option);
+    given.add(keyword_of(*option));
     take_option(options, *option, words);
   }
-  if (!words.empty() && (named<Verb>(words.front()) || words.front() == progress_keyword)) given.check_together();
+  if (!words.empty() && (named<Verb>(words.front()) || words.front() == progress_keyword)) check_together(given);
   return options;
 }
 

@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "broker/base/errors.h"
-#include "delay/quote.h"
+#include "broker/commands/quote.h"
 
 namespace millrace::delay {
 namespace {

@@ -25,6 +25,7 @@ void attend_to_group(const OpenGroup& group, Millis now) {
 
 void attend(Engine& engine, const Write<Stream>& stream) {
   expire_tokens(engine, stream);
+  answer_summons(engine, stream);
   const Millis now = monotonic_millis(engine.clock());
   Wakeups& wakeups = stream.volatile_state().wakeups;
   wakeups.align(engine.now(), now);

@@ -118,7 +118,7 @@ void Custody::fail_for_good(const Pending& row) { supervision_ ? doom(row, true)
 
 void Custody::doom(Pending row, bool fatal) {
   row.fatal = fatal;
-  take_from_owner(row, Standing::doomed, 0);
+  take_from_owner(row, Standing::doomed, now_);
   ++doomed_;
 }
 

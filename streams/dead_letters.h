@@ -20,7 +20,14 @@ struct DeadLetter {
 void append_entry(Engine& engine, int db, View stream, Words fields);
 
 /// Moves up to `limit` of a group's doomed entries to its dead-letter stream, oldest first, or discards them. Those
-/// that are left stay pending, and the group's alarm comes back for them.
+/// that are left stay pending, and the group's alarm comes back for them: when it is their turn, if they are held.
 void send_dead_letters(const OpenGroup& group, size_t limit);
+
+/// For the stream's alarm: has it attend to the groups whose held letters are worth another try.
+void answer_summons(Engine& engine, const Write<Stream>& stream);
+/// A copy does not share the places of its original in the lines.
+void line_up_copy(Keyspace& keyspace, const KeyName& copy);
+/// The group must have doomed entries.
+Bytes hold_reason_of(const Stream& stream, View group);
 
 }  // namespace millrace::streams

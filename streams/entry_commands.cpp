@@ -118,7 +118,9 @@ void xadd_demand(Demand& demand, Engine& engine, const Write<Stream>& stream, co
   if (!addition.make_stream && !stream.exists()) return;
   if (addition.idempotent.given() && stream->idempotency.find(addition.idempotent.token())) return;
   addition.wanted.choose(stream->history.last_id, engine);  // A bad id is no matter of room.
-  demand.add(addition.record_size - Id::packed_size);
+  const size_t size = addition.record_size - Id::packed_size;
+  const Token token = addition.idempotent.token();
+  addition.idempotent.given() ? demand.add_once(token.producer, token.message, size) : demand.add(size);
 }
 
 size_t xtrim(Engine& engine, const Write<Stream>& stream, const Trimming& trimming) {

@@ -1,5 +1,6 @@
 #include "broker/keyspace/inspection.h"
 #include "streams/commands.h"
+#include "streams/dead_letters.h"
 #include "streams/effects.h"
 #include "streams/entry_effects.h"
 #include "streams/group_form.h"
@@ -84,6 +85,7 @@ void check(const Form& form, Call& call, View key) {
 
 void add_facets(Registry& registry) {
   registry.add_facet(type_of<Stream>, Inspection{encoding, memory});
+  registry.add_facet(type_of<Stream>, AfterCopy{line_up_copy});
   registry.add_facet(type_of<Stream>, neutral::conversion<Stream, Form, describe, build, check>());
 }
 

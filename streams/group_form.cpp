@@ -111,7 +111,8 @@ Form::Group describe_group(View name, const Group& group, neutral::Arena& arena)
   });
   for (const Standing standing : {Standing::released, Standing::doomed}) {
     group.pending().walk_by_time(standing, [&](const Pending& row) {
-      form.released.push_back(supervision ? Form::Released{convert(row.id), row.deliveries, fate_of(row), row.time,
+      const Millis ready_at = standing == Standing::released ? row.time : 0;
+      form.released.push_back(supervision ? Form::Released{convert(row.id), row.deliveries, fate_of(row), ready_at,
                                                            places[row.last_owner], row.order_key}
                                           : Form::Released{convert(row.id), row.deliveries});
       return true;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "broker/commands/arguments.h"
-#include "streams/policy.h"
+#include "broker/commands/options.h"
+#include "streams/id.h"
 
 namespace millrace::streams {
 
@@ -12,7 +12,7 @@ struct IdList {
 
   static IdList parse(Arguments& arguments) {
     if (!arguments.accept("IDS")) refuse("ERR expected IDS, a count and that many ids");
-    const size_t count = take_option_value(arguments, "IDS count", 1, INT64_MAX);
+    const size_t count = take_option_integer(arguments, "IDS count", 1);
     if (count > arguments.size()) refuse("ERR there are fewer ids than the IDS count says");
     return {to_ids(arguments.take_words(count))};
   }

@@ -140,6 +140,11 @@ std::optional<Pending> PendingList::earliest(Standing standing) const {
   return first;
 }
 
+std::optional<Pending> PendingList::first_set_aside() const {
+  const auto at = by_time_.lower_bound(TimeRecord{Standing::doomed, Pending::set_aside}.view());
+  return at.valid() ? find(Id::unpack(TimeRecord::packed_id_of(*at).data())) : std::nullopt;
+}
+
 // The rows with no owner are the last of the index.
 size_t PendingList::count_ready(Millis now) const {
   return by_time_.lower_bound(TimeRecord{Standing::released, now + 1}.view()).position() - (by_time_.size() - unowned_);

@@ -21,13 +21,15 @@ enum class Standing : uint8_t {
   leased,    // With a consumer since then: on the group's lease clock if it has a policy, else on the wall clock.
   extended,  // With a consumer until then, on the lease clock, for a `term` that it asked for.
   released,  // With nobody, and ready from then on, on the wall clock. Zero is at once.
-  doomed,    // With nobody, on its way to the dead letters. The time is zero.
+  doomed,    // With nobody, on its way to the dead letters since then, on the wall clock. See `set_aside`.
 };
 
 /// An entry that was delivered and is not yet acknowledged. The entry itself may be gone.
 struct Pending {
   /// The count stays here once it is reached. XNACK FATAL sets it.
   static constexpr uint64_t most_deliveries = INT64_MAX;
+  /// Added to the time of a doomed entry whose letter is too large, which puts it behind all others.
+  static constexpr Millis set_aside = Millis{1} << 62;
 
   Id id;
   ConsumerNumber owner = nobody;
@@ -81,6 +83,7 @@ class PendingList {
   /// Visits those of one standing in order of time, and at equal times in the order in which they were set.
   void walk_by_time(Standing standing, Visitor visit) const;
   std::optional<Pending> earliest(Standing standing) const;
+  std::optional<Pending> first_set_aside() const;
   /// How many released entries are ready at `now`.
   size_t count_ready(Millis now) const;
   size_t count_doomed() const;

@@ -2,9 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <set>
-
-#include "broker/commands/arguments.h"
+#include "broker/commands/options.h"
 #include "streams/stream.h"
 
 namespace millrace::streams {
@@ -14,11 +12,6 @@ namespace {
 constexpr int64_t highest_rate = 1'000'000'000;
 constexpr Millis jitter_divisor = 5;
 constexpr uint64_t order_seed = 0;  // Keys are stored, so it is part of the data format.
-constexpr size_t max_quoted_option = 64;
-
-void require_value(const Arguments& arguments, View option) {
-  if (arguments.empty()) refuse(fmt::format("ERR {} needs a value", option));
-}
 
 /// Reads one option into a policy.
 struct PolicyOption {
@@ -28,62 +21,45 @@ struct PolicyOption {
 
 constexpr std::array<PolicyOption, 8> policy_options{{
     {"LEASE",
-     [](Policy& policy, Arguments& in) { policy.lease = take_option_value(in, "LEASE", 1, Policy::longest_time); }},
+     [](Policy& policy, Arguments& in) { policy.lease = take_option_integer(in, "LEASE", 1, Policy::longest_time); }},
     {"BACKOFF",
      [](Policy& policy, Arguments& in) {
-       policy.min_backoff = take_option_value(in, "BACKOFF min", 0, Policy::longest_time);
-       policy.max_backoff = take_option_value(in, "BACKOFF max", policy.min_backoff, Policy::longest_time);
+       policy.min_backoff = take_option_integer(in, "BACKOFF min", 0, Policy::longest_time);
+       policy.max_backoff = take_option_integer(in, "BACKOFF max", policy.min_backoff, Policy::longest_time);
      }},
     {"MAXDELIVERIES",
      [](Policy& policy, Arguments& in) {
-       policy.max_deliveries = take_option_value(in, "MAXDELIVERIES", 1, INT64_MAX - 1);
+       policy.max_deliveries = take_option_integer(in, "MAXDELIVERIES", 1, INT64_MAX - 1);
      }},
     {"DEAD",
      [](Policy& policy, Arguments& in) {
-       require_value(in, "DEAD");
-       policy.dead = in.take<Write<Stream>>().name();
+       const View name = take_option_word(in, "DEAD");
+       policy.dead = Arguments{in.call(), {&name, 1}}.take<Write<Stream>>().name();
      }},
     {"DISCARD", [](Policy& policy, Arguments& /*in*/) { policy.discard = true; }},
-    {"ORDERBY",
-     [](Policy& policy, Arguments& in) {
-       require_value(in, "ORDERBY");
-       policy.order_by = in.take();
-     }},
+    {"ORDERBY", [](Policy& policy, Arguments& in) { policy.order_by = take_option_word(in, "ORDERBY"); }},
     {"MAXPENDING",
-     [](Policy& policy, Arguments& in) { policy.max_pending = take_option_value(in, "MAXPENDING", 0, INT64_MAX); }},
+     [](Policy& policy, Arguments& in) { policy.max_pending = take_option_integer(in, "MAXPENDING", 0); }},
     {"RATE",
      [](Policy& policy, Arguments& in) {
-       policy.rate.count = take_option_value(in, "RATE count", 1, highest_rate);
-       policy.rate.period = take_option_value(in, "RATE period", 1, Policy::longest_time);
+       policy.rate.count = take_option_integer(in, "RATE count", 1, highest_rate);
+       policy.rate.period = take_option_integer(in, "RATE period", 1, Policy::longest_time);
      }},
 }};
 
 }  // namespace
 
-int64_t take_option_value(Arguments& arguments, View option, int64_t min, int64_t max) {
-  require_value(arguments, option);
-  const auto value = parse_integer(arguments.take());
-  if (!value || *value < min || *value > max) {
-    refuse(max >= INT64_MAX - 1 ? fmt::format("ERR {} must be an integer of {} or more", option, min)
-                                : fmt::format("ERR {} must be an integer from {} to {}", option, min, max));
-  }
-  return *value;
-}
-
 Policy Policy::parse(Arguments& arguments) {
   Policy policy;
-  std::set<View> given;
+  GivenOptions given;
   while (!arguments.empty()) {
-    const View word = arguments.take();
-    const auto* option = std::ranges::find_if(policy_options, [&](auto known) { return is_keyword(word, known.name); });
-    if (is_keyword(word, "OFF")) refuse("ERR OFF cannot be combined with other options");
-    if (option == policy_options.end())
-      refuse(fmt::format("ERR unknown QPOLICY option '{}'", word.substr(0, max_quoted_option)));
-    if (!given.insert(option->name).second) refuse(fmt::format("ERR {} is given twice", option->name));
+    const auto* option =
+        std::ranges::find_if(policy_options, [&](auto known) { return given.accept(arguments, known.name); });
+    if (option == policy_options.end()) refuse_unknown_option_or_off(arguments, "QPOLICY");
     option->take(policy, arguments);
   }
-  if (policy.dead && policy.discard) refuse("ERR DEAD and DISCARD cannot be combined");
-  if (given.contains("MAXDELIVERIES") && !policy.dead && !policy.discard) {
+  given.forbid_together("DEAD", "DISCARD");
+  if (given.has("MAXDELIVERIES") && !policy.dead && !policy.discard) {
     refuse("ERR MAXDELIVERIES needs DEAD key, or DISCARD to drop what runs out of deliveries");
   }
   return policy;

@@ -48,7 +48,4 @@ struct Policy {
   }
 };
 
-/// Takes a number between the bounds, or refuses with an error that names the option.
-int64_t take_option_value(Arguments& arguments, View option, int64_t min, int64_t max);
-
 }  // namespace millrace::streams

@@ -28,7 +28,7 @@ struct LeaseChange {
     const bool extends = arguments.accept("EXTEND");
     if (!extends && !arguments.accept("RETRY")) refuse("ERR expected EXTEND or RETRY after the consumer");
     const Millis time =
-        take_option_value(arguments, extends ? "EXTEND" : "RETRY", extends ? 1 : 0, Policy::longest_time);
+        take_option_integer(arguments, extends ? "EXTEND" : "RETRY", extends ? 1 : 0, Policy::longest_time);
     LeaseChange change{extends, time, arguments.take<IdList>()};
     if (!arguments.empty()) refuse("ERR there are more ids than the IDS count says");
     return change;

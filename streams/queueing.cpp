@@ -2,6 +2,7 @@
 
 #include "broker/engine/engine.h"
 #include "streams/commands.h"
+#include "streams/dead_letters.h"
 #include "streams/retention.h"
 
 namespace millrace::streams {
@@ -60,13 +61,6 @@ void report_stream(const Value& value, Engine& /*engine*/, Report& report) {
   report.add("slowest-group", std::move(slowest));
 }
 
-Report::Fact hold_reason_of(const Group& group) {
-  const Supervision* supervision = group.supervision();
-  if (supervision == nullptr || group.pending().count_doomed() == 0) return {};
-  const Policy& policy = supervision->policy;
-  return policy.dead || policy.discard ? supervision->hold_reason : "the policy has neither DEAD nor DISCARD";
-}
-
 bool report_group(const Value& value, View name, Engine& engine, Report& report) {
   const auto& stream = content_of<Stream>(value);
   const Group* group = stream.groups.find(name);
@@ -89,7 +83,7 @@ bool report_group(const Value& value, View name, Engine& engine, Report& report)
   report.add("dead", supervision ? supervision->dead : 0);
   report.add("lost", supervision ? supervision->lost : 0);
   report.add("stalled", int64_t{group->parking().is_full() ? 1 : 0});
-  report.add("hold-reason", hold_reason_of(*group));
+  report.add("hold-reason", held > 0 ? Report::Fact{hold_reason_of(stream, name)} : Report::Fact{});
   return true;
 }
 

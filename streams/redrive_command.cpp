@@ -23,13 +23,13 @@ struct RedriveRequest {
       const bool chooses = is_keyword(arguments.peek(), "COUNT") || is_keyword(arguments.peek(), "IDS");
       if (chooses && (request.count || request.list)) refuse("ERR give only one COUNT or IDS");
       if (arguments.accept("COUNT")) {
-        request.count = take_option_value(arguments, "COUNT", 1, INT64_MAX);
+        request.count = take_option_integer(arguments, "COUNT", 1);
       } else if (chooses) {
         request.list = arguments.take<IdList>();
       } else if (arguments.accept("APPEND")) {
         request.append = true;
       } else {
-        refuse(fmt::format("ERR unknown QREDRIVE option '{:.64}'", arguments.peek()));
+        refuse_unknown_option(arguments, "QREDRIVE");
       }
     }
     return request;

@@ -26,7 +26,7 @@ struct Supervision final : Node {
   // These are volatile.
   std::optional<LeaseClock> lease_clock;
   TokenBucket tokens;
-  Bytes hold_reason;  // Why the last dead letter could not be written.
+  Id held_letter;  // The entry for which the group last stood in line.
 
   void save(Writer& writer) const { writer(policy, parking, dead, lost); }
   void load(Reader& reader) { reader(policy, parking, dead, lost); }

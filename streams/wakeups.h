@@ -1,5 +1,6 @@
 #pragma once
 
+#include "broker/limits/held_lines.h"
 #include "broker/store/timetable.h"
 #include "streams/group.h"
 
@@ -8,8 +9,14 @@ namespace millrace::streams {
 /// When each of a stream's groups next needs attention, in milliseconds of the monotonic clock. It is volatile.
 class Wakeups {
  public:
+  /// Set while the stream stands in line with dead letters. If it has expired, the stream must line up again.
+  std::optional<std::weak_ptr<limits::Summons>> held_letters;
+
   /// By the wall clock.
-  Millis next_alarm() const { return times_.empty() ? never : times_.first_time() + wall_lead_; }
+  Millis next_alarm() const {
+    if (held_letters && (held_letters->expired() || !held_letters->lock()->parts.empty())) return 0;
+    return times_.empty() ? never : times_.first_time() + wall_lead_;
+  }
   /// The group that has waited longest, if its time has come.
   std::optional<Bytes> first_due(Millis now) const {
     return times_.first_time() <= now ? std::optional{Bytes{times_.first_name()}} : std::nullopt;

@@ -40,7 +40,7 @@ Engine::Engine(const Registry& registry, const Clock& clock, Random& random, Eng
       pages_{PagePool::of_thread()},
       options_{std::move(options)},
       waiters_{std::make_unique<Waiters>(*this)},
-      admission_{std::make_unique<limits::Admission>(*this)} {}
+      admission_{std::make_unique<limits::Admission>(*this, *waiters_)} {}
 
 // The transports own the sessions, which may outlast the keyspace that they watch.
 Engine::~Engine() {
@@ -129,6 +129,7 @@ bool Engine::is_flushed() const {
 void Engine::finish_batch() {
   if (pause_ && pause_->until <= clock_.monotonic()) unpause();
   if (serving_ && !pause_) ring_alarms();
+  admission_->held_lines().sweep();
   waiters_->expire();
   waiters_->serve_ready();
   resume_sessions();

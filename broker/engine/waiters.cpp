@@ -101,6 +101,10 @@ void Waiters::wake_producers() {
   for (const auto& [key, queue] : queues_) queue->wake_producers();
 }
 
+void Waiters::wake_producers(int db, View key) {
+  if (const auto found = queues_.find(std::pair{db, key}); found != queues_.end()) found->second->wake_producers();
+}
+
 Waiters::Queue& Waiters::queue_for(int db, View key) {
   if (const auto found = queues_.find(std::pair{db, key}); found != queues_.end()) return *found->second;
   auto created = std::make_unique<Queue>(*this, db, key);

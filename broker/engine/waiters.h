@@ -27,6 +27,7 @@ class Waiters {
   bool has_ready() const { return !ready_.empty(); }
   /// Makes ready every key that has parked producers.
   void wake_producers();
+  void wake_producers(int db, View key);
   /// Times out those whose deadline has passed.
   void expire();
   std::optional<Instant> next_deadline() const;

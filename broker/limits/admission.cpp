@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "broker/commands/quote.h"
+#include "broker/limits/commands.h"
 #include "broker/limits/demand.h"
 #include "broker/limits/setting.h"
 
@@ -11,14 +13,13 @@ namespace {
 enum class Verdict : uint8_t { fits, behind_others, full, too_large };
 
 Bytes error_for(Verdict verdict, View key) {
-  key = key.substr(0, max_quoted);
-  if (verdict == Verdict::too_large) return fmt::format("QFULL the write is larger than the limit of '{}'", key);
-  return fmt::format("QFULL the queue '{}' is full", key);
+  if (verdict == Verdict::too_large) return fmt::format("QFULL the write is larger than the limit of {}", quote(key));
+  return fmt::format("QFULL the queue {} is full", quote(key));
 }
 
 Backlog backlog_of(Engine& engine, int db, View key) {
   const Value* value = engine.keyspace().open({db, key}, Intent::write);
-  const Queueing* queueing = value ? engine.registry().facet<Queueing>(value->type()) : nullptr;
+  const Queueing* queueing = queueing_of(engine, value);
   return queueing ? queueing->backlog(*value) : Backlog{};
 }
 
@@ -27,6 +28,23 @@ Verdict judge(const Limit& limit, Backlog held, Backlog added, bool others_wait)
   if (added.depth > 0 && held.depth > limit.max_depth - added.depth) return Verdict::full;
   if (held.bytes > limit.max_bytes - added.bytes) return Verdict::full;
   return others_wait ? Verdict::behind_others : Verdict::fits;
+}
+
+// A closed queue is only full: what is held for it keeps its order.
+bool is_oversized(const Limit& limit, Backlog added) {
+  return limit.max_depth > 0 && judge(limit, {}, added, false) == Verdict::too_large;
+}
+
+Demand demand_of(const Call& call, const Command& command, Words words) {
+  Demand demand;
+  Call survey{call.engine, call.keyspace, call.session, call.reply, command, words, call.db, call.origin};
+  survey.demand = &demand;
+  command.state_demand(survey);
+  return demand;
+}
+
+bool is_awaited(Engine& engine, int db, View key) {
+  return engine.parked_producers(db, key) > 0 || engine.admission().held_lines().has_line(db, key);
 }
 
 /// Follows a transaction without running it. Of what its commands take out, it sees only whole keys go.
@@ -74,7 +92,7 @@ class Forecast {
     const Backlog added = queue.demand.total();
     if (!queue.limit || (added.depth == before.depth && added.bytes == before.bytes)) return Verdict::fits;
     return judge(*queue.limit, queue.deleted ? Backlog{} : backlog_of(call.engine, db_, key), added,
-                 !flushed_[db_] && call.engine.parked_producers(db_, key) > 0);
+                 !flushed_[db_] && is_awaited(call.engine, db_, key));
   }
 
   void follow_other(Call& call) {
@@ -126,18 +144,16 @@ bool Admission::admit(Call& call) {
   const View key = call.words[1];
   const StoredLimit* stored = stored_limit_of(call.keyspace, call.db, key);
   if (stored == nullptr) return true;
-  Demand demand;
-  Call survey{engine_, call.keyspace, call.session, call.reply, call.command, call.words, call.db, call.origin};
-  survey.demand = &demand;
-  call.command.state_demand(survey);
+  const Demand demand = demand_of(call, call.command, call.words);
   if (demand.empty()) return true;
 
   const Limit& limit = stored->limit;
   const bool under_way = is_under_way(call.origin);
-  // A blocked session that runs is at the head of the line.
-  const bool joins_line = !under_way && call.origin != Origin::broker && !call.session.is_blocked();
-  const Verdict verdict = judge(limit, backlog_of(engine_, call.db, key), demand.total(),
-                                joins_line && engine_.parked_producers(call.db, key) > 0);
+  // A parked producer that runs is the first of those. The broker's own messages have had their turn in the held lines.
+  const bool is_parked = call.session.is_blocked();
+  const bool others_wait = !under_way && call.origin != Origin::broker &&
+                           (is_parked ? held_lines_.has_line(call.db, key) : is_awaited(engine_, call.db, key));
+  const Verdict verdict = judge(limit, backlog_of(engine_, call.db, key), demand.total(), others_wait);
   if (verdict == Verdict::fits) return true;
 
   if (under_way && (call.origin == Origin::transaction || !limit.strict)) {
@@ -145,16 +161,31 @@ bool Admission::admit(Call& call) {
     ++engine_.stats().queue_overshoot;
     return true;
   }
-  if (call.origin == Origin::client && limit.wait > 0 && demand.may_wait() && verdict != Verdict::too_large) {
+  if (call.origin == Origin::broker) {
+    if (is_oversized(limit, demand.total())) throw TooLarge{error_for(verdict, key)};
+    refuse(error_for(Verdict::full, key));
+  }
+  const bool has_time = limit.wait > 0 || (is_parked && verdict == Verdict::behind_others);
+  if (call.origin == Origin::client && has_time && demand.may_wait() && verdict != Verdict::too_large) {
     call.wait = std::make_unique<Wait>(Wait::for_room_in(key, {std::chrono::milliseconds{limit.wait}}));
     return false;
   }
-  if (call.origin != Origin::broker) count_refusal(call.db, key);
+  count_refusal(call.db, key);
   refuse(error_for(verdict, key));
 }
 
+void Admission::admit_for_later(Call& call, Words request) {
+  const View key = request[1];
+  const Limit* limit = limit_of(call.keyspace, call.db, key);
+  if (limit == nullptr || is_under_way(call.origin)) return;
+  const Command& command = engine_.registry().resolve(request);
+  if (!command.state_demand || !is_oversized(*limit, demand_of(call, command, request).total())) return;
+  count_refusal(call.db, key);
+  refuse(error_for(Verdict::too_large, key));
+}
+
 bool Admission::is_under_way(Origin origin) const {
-  if (origin == Origin::script) return in_transaction_ || writes() != writes_before_script_;
+  if (origin == Origin::script) return writes() != writes_before_job_;
   return origin == Origin::transaction;
 }
 
@@ -180,6 +211,7 @@ void Admission::begin_transaction(Call& call, const Transaction& transaction) {
     }
   }
   in_transaction_ = true;
+  writes_before_job_ = writes();
 }
 
 }  // namespace millrace::limits

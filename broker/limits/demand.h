@@ -22,6 +22,10 @@ class Demand {
   void add_once(View name, size_t bytes) {
     if (names_.insert(name).second) add(bytes);
   }
+  /// The same for a message that is named within its producer.
+  void add_once(View producer, View name, size_t bytes) {
+    if (tokens_.emplace(producer, name).second) add(bytes);
+  }
   /// One message in the place of another.
   void replace(size_t old_bytes, size_t bytes) { total_.bytes += bytes - std::min(bytes, old_bytes); }
   /// The request is refused at once, whatever the limit's WAIT.
@@ -34,6 +38,7 @@ class Demand {
  private:
   Backlog total_;
   std::set<View> names_;
+  std::set<std::pair<Bytes, Bytes>> tokens_;
   bool may_wait_ = true;
 };
 

@@ -14,6 +14,7 @@ struct SetLimit {
     Value* stored = keyspace.edit(shadow);
     if (stored == nullptr) stored = &keyspace.install(shadow, create_value<StoredLimit>());
     static_cast<Stored<StoredLimit>*>(stored)->content.limit = limit;
+    keyspace.notify(shadow);
     keyspace.notify(key);
   }
   void serialize(auto& archive) { archive(limit); }

@@ -4,9 +4,6 @@
 
 namespace millrace::limits {
 
-/// How much of a client's word an error repeats.
-constexpr size_t max_quoted = 128;
-
 /// What QLIMIT sets on the name of a key.
 struct Limit {
   size_t max_depth = SIZE_MAX;

@@ -1,18 +1,11 @@
 #include "broker/limits/limits.h"
 
-#include <fmt/format.h>
-
-#include "broker/engine/engine.h"
+#include "broker/limits/commands.h"
 #include "broker/limits/effects.h"
 #include "broker/limits/setting.h"
 
 namespace millrace::limits {
 namespace {
-
-/// Null if there is no value, or it is no queue.
-const Queueing* queueing_of(const Engine& engine, const Value* value) {
-  return value ? engine.registry().facet<Queueing>(value->type()) : nullptr;
-}
 
 Ok qlimit(Engine& engine, const WriteAny& key, const Setting& setting) {
   const Limit* old = limit_of(engine.keyspace(), key.db(), key.name());
@@ -31,77 +24,7 @@ Ok qlimit(Engine& engine, const WriteAny& key, const Setting& setting) {
   return {};
 }
 
-/// The `MEMBER id` or `GROUP group` of QINFO.
-struct Part {
-  static constexpr Shape shape{.words = 2};
-  View keyword;
-  View name;
-
-  static Part parse(Arguments& arguments) {
-    for (const View keyword : {"MEMBER", "GROUP"}) {
-      if (!arguments.accept(keyword)) continue;
-      if (arguments.empty()) refuse(fmt::format("ERR {} takes a name", keyword));
-      return {keyword, arguments.take()};
-    }
-    refuse(fmt::format("ERR unknown QINFO option '{}'", arguments.peek().substr(0, max_quoted)));
-  }
-};
-
-void send_report(Reply& reply, const Report& report) {
-  reply.map(report.facts().size());
-  for (const auto& [name, fact] : report.facts()) {
-    reply.bulk(name);
-    std::visit(
-        [&]<class T>(const T& value) {
-          if constexpr (std::same_as<T, std::monostate>) {
-            reply.null();
-          } else {
-            reply.send(value);
-          }
-        },
-        fact);
-  }
-}
-
-void qinfo(Engine& engine, Reply& reply, const ReadAny& key, std::optional<Part> part) {
-  if (!part) {
-    send_report(reply, report_on(engine, key.db(), key.name()));
-    return;
-  }
-  const Queueing* queueing = queueing_of(engine, key.value());
-  if (key.exists() && (queueing == nullptr || queueing->part_keyword != part->keyword)) refuse_wrong_type();
-  if (Report report; queueing && queueing->report_part(*key.value(), part->name, engine, report)) {
-    send_report(reply, report);
-  } else if (part->keyword == "GROUP") {
-    refuse(fmt::format("NOGROUP No such key '{}' or consumer group '{}'", key.name().substr(0, max_quoted),
-                       part->name.substr(0, max_quoted)));
-  } else {
-    reply.null();
-  }
-}
-
 }  // namespace
-
-Report report_on(Engine& engine, int db, View key) {
-  const Value* value = engine.keyspace().open({db, key}, Intent::write);
-  const Queueing* queueing = queueing_of(engine, value);
-  const Backlog backlog = queueing ? queueing->backlog(*value) : Backlog{};
-  const auto oldest_at = queueing && queueing->oldest_at ? queueing->oldest_at(*value) : std::nullopt;
-  const StoredLimit* stored = stored_limit_of(engine.keyspace(), db, key);
-
-  Report report;
-  report.add("type", Bytes{value ? value->type().name : "none"});
-  report.add("depth", backlog.depth);
-  report.add("bytes", backlog.bytes);
-  report.add("limit", stored ? Report::Fact{words_of(stored->limit)} : Report::Fact{});
-  report.add("oldest-age",
-             oldest_at ? Report::Fact{engine.now() - std::clamp<Millis>(*oldest_at, 0, engine.now())} : Report::Fact{});
-  report.add("parked-producers", engine.parked_producers(db, key));
-  report.add("refusals", stored ? stored->refusals : 0);
-  report.add("overshoot", stored ? stored->overshoot : 0);
-  if (queueing && queueing->report) queueing->report(*value, engine, report);
-  return report;
-}
 
 std::vector<Bytes> limited_names(const Keyspace& keyspace, int db) {
   std::vector<Bytes> names;
@@ -117,8 +40,7 @@ void register_limits(Registry& registry) {
   const Registry::Group group = registry.group("keyspace");
   group.add<qlimit>({"QLIMIT", "key OFF|[MAXLEN count] [MAXBYTES bytes] [WAIT ms] [STRICT] [DELACKED]",
                      "Bounds a queue, so that its producers are refused or parked while it is full."});
-  group.add<qinfo>({"QINFO", "key [MEMBER id|GROUP group]",
-                    "Reports on a queue, on one of its scheduled messages or on one of its groups."});
+  declare_info_command(group);
 }
 
 }  // namespace millrace::limits

@@ -1,50 +1,25 @@
 #include "broker/limits/setting.h"
 
-#include <fmt/format.h>
+#include "broker/commands/options.h"
 
 namespace millrace::limits {
-namespace {
-
-/// Takes each of QLIMIT's options at most once.
-class OptionReader {
- public:
-  explicit OptionReader(Arguments& arguments) : arguments_{arguments} {}
-
-  bool flag(View option, bool& value) { return accept(option) && (value = true); }
-
-  template <class Number>
-  bool number(View option, Number& value) {
-    if (!accept(option)) return false;
-    const auto given = arguments_.empty() ? std::nullopt : parse_integer(arguments_.take());
-    if (!given || *given < 0) refuse(fmt::format("ERR {} takes an integer of 0 or more", option));
-    value = static_cast<Number>(*given);
-    return true;
-  }
-
- private:
-  bool accept(View option) {
-    if (!arguments_.accept(option)) return false;
-    if (std::ranges::find(seen_, option) != seen_.end()) refuse(fmt::format("ERR {} is given twice", option));
-    seen_.push_back(option);
-    return true;
-  }
-
-  Arguments& arguments_;
-  std::vector<View> seen_;
-};
-
-}  // namespace
 
 Setting Setting::parse(Arguments& arguments) {
   if (arguments.size() == 1 && arguments.accept("OFF")) return {};
   Limit limit;
-  OptionReader options{arguments};
-  while (options.number("MAXLEN", limit.max_depth) || options.number("MAXBYTES", limit.max_bytes) ||
-         options.number("WAIT", limit.wait) || options.flag("STRICT", limit.strict) ||
-         options.flag("DELACKED", limit.delete_acknowledged)) {
+  GivenOptions given;
+  const auto accept_number = [&]<class Number>(View option, Number& number) {
+    if (!given.accept(arguments, option)) return false;
+    number = static_cast<Number>(take_option_integer(arguments, option, 0));
+    return true;
+  };
+  while (accept_number("MAXLEN", limit.max_depth) || accept_number("MAXBYTES", limit.max_bytes) ||
+         accept_number("WAIT", limit.wait) || given.accept(arguments, "STRICT") ||
+         given.accept(arguments, "DELACKED")) {
   }
-  if (arguments.accept("OFF")) refuse("ERR OFF goes with no other option");
-  if (!arguments.empty()) refuse(fmt::format("ERR unknown QLIMIT option '{}'", arguments.peek().substr(0, max_quoted)));
+  if (!arguments.empty()) refuse_unknown_option_or_off(arguments, "QLIMIT");
+  limit.strict = given.has("STRICT");
+  limit.delete_acknowledged = given.has("DELACKED");
   // A lone WAIT 0 sets nothing, and so takes the place of the old limit as OFF does.
   return limit == Limit{} ? Setting{} : Setting{limit};
 }

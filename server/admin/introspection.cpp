@@ -75,9 +75,13 @@ struct KeySpecs {
   void open_spec(Reply& reply) const {
     reply.map(3);
     reply.bulk("flags");
-    reply.set(1);
+    // A Q command is routed by its first argument, and may name further keys anywhere.
+    const bool is_incomplete =
+        command.id.starts_with('q') && (command.has(Flags::movable_keys) || command.keys.last > command.keys.first);
+    reply.set(is_incomplete ? 2 : 1);
     const View use = command.has(Flags::write) ? "RW" : "RO";
     reply.status(has_keys(command) ? use : "not_key");
+    if (is_incomplete) reply.status("incomplete");
   }
 
   static void send_search(Reply& reply, View name, View type, const auto&... fields) {

@@ -95,12 +95,12 @@ TEST_F(Limits, AreReplacedWholeAndLoggedOnlyWhenTheyChange) {
 
 TEST_F(Limits, NameTheOptionAtFault) {
   run_all({"QLIMIT q MAXLEN 1", "SET text a"});
-  EXPECT_EQ(run("QLIMIT q MAXLEN -1"), "-ERR MAXLEN takes an integer of 0 or more");
-  EXPECT_EQ(run("QLIMIT q MAXLEN 2 MAXBYTES 1mb"), "-ERR MAXBYTES takes an integer of 0 or more");
-  EXPECT_EQ(run("QLIMIT q MAXLEN 2 WAIT"), "-ERR WAIT takes an integer of 0 or more");
+  EXPECT_EQ(run("QLIMIT q MAXLEN -1"), "-ERR MAXLEN must be an integer of 0 or more");
+  EXPECT_EQ(run("QLIMIT q MAXLEN 2 MAXBYTES 1mb"), "-ERR MAXBYTES must be an integer of 0 or more, not '1mb'");
+  EXPECT_EQ(run("QLIMIT q MAXLEN 2 WAIT"), "-ERR WAIT needs a value");
   EXPECT_EQ(run("QLIMIT q STRICT STRICT"), "-ERR STRICT is given twice");
-  EXPECT_EQ(run("QLIMIT q OFF MAXLEN 2"), "-ERR OFF goes with no other option");
-  EXPECT_EQ(run("QLIMIT q MAXLEN 2 OFF"), "-ERR OFF goes with no other option");
+  EXPECT_EQ(run("QLIMIT q OFF MAXLEN 2"), "-ERR OFF cannot be combined with other options");
+  EXPECT_EQ(run("QLIMIT q MAXLEN 2 OFF"), "-ERR OFF cannot be combined with other options");
   EXPECT_EQ(run("QLIMIT q DEPTH 2"), "-ERR unknown QLIMIT option 'DEPTH'");
   EXPECT_EQ(run("QLIMIT text MAXLEN 2"), wrong_type);
   EXPECT_EQ(fact("limit"), "['MAXLEN', '1']");
@@ -189,6 +189,31 @@ TEST_F(Limits, RefuseAScriptOnlyBeforeItHasWritten) {
   run("QLIMIT q MAXLEN 1 STRICT");
   EXPECT_EQ(eval(writes_first), queue_full);
   EXPECT_EQ(fact("refusals") + " " + fact("overshoot"), "3 1");
+}
+
+TEST_F(Limits, RefuseAScriptInATransactionOnlyBeforeEitherHasWritten) {
+  constexpr View push = R"x(EVAL "return redis.pcall('RPUSH', 'q', 'b')" 0)x";
+  run_all({"QLIMIT q MAXLEN 1", "RPUSH q a"});
+  EXPECT_EQ(transact({"LLEN q", push}), fmt::format("[1, {}]", queue_full));
+  EXPECT_EQ(transact({"SET x 1", push}), "[+OK, 2]");
+  run("QLIMIT q MAXLEN 1 STRICT");
+  EXPECT_EQ(transact({"SET x 2", push}), fmt::format("[+OK, {}]", queue_full));
+}
+
+TEST_F(Limits, CountAnIdempotentAddOnceInATransaction) {
+  run("QLIMIT q MAXLEN 1");
+  EXPECT_EQ(transact({"XADD q IDMP p m * f v", "XADD q IDMP other m * f v"}),
+            fmt::format("-EXECABORT Transaction discarded because of: {}", over_limit.substr(1)));
+  for (const View request : {"XADD q IDMP p m * f v", "XADD q IDMPAUTO p * f v"}) {
+    run("DEL q");
+    EXPECT_EQ(transact({request, request}), "['1800000000000-0', '1800000000000-0']");
+  }
+}
+
+TEST_F(Limits, MarkTheKeySpecsOfQCommandsWithFurtherKeysIncomplete) {
+  const auto is_marked = [&](View name) { return run({"COMMAND", "INFO", name}).find("+incomplete") != Bytes::npos; };
+  for (const View name : {"QDELAY", "QPOLICY", "QREDRIVE"}) EXPECT_TRUE(is_marked(name)) << name;
+  for (const View name : {"QLIMIT", "QLEASE", "QINFO", "LMPOP"}) EXPECT_FALSE(is_marked(name)) << name;
 }
 
 TEST_F(Limits, RefuseQdelayAndLsetWithNoWait) {
@@ -310,7 +335,7 @@ TEST_F(Limits, ReportThroughQinfo) {
             "['type', 'none', 'depth', 0, 'bytes', 0, 'limit', nil, 'oldest-age', nil, 'parked-producers', 0, "
             "'refusals', 0, 'overshoot', 0]");
   EXPECT_EQ(run("QINFO q MEMBER a\r\nQINFO q GROUP g"), "nil | -NOGROUP No such key 'q' or consumer group 'g'");
-  EXPECT_EQ(run("QINFO q PART a\r\nQINFO q GROUP"), "-ERR unknown QINFO option 'PART' | -ERR GROUP takes a name");
+  EXPECT_EQ(run("QINFO q PART a\r\nQINFO q GROUP"), "-ERR unknown QINFO option 'PART' | -ERR GROUP needs a value");
   run_all({"RPUSH q ab c", "QLIMIT q MAXLEN 2", "ZADD z 1 a", "HELLO 3"});
   EXPECT_EQ(run("QINFO q"),
             "{'type': 'list', 'depth': 2, 'bytes': 3, 'limit': ['MAXLEN', '2'], 'oldest-age': _, "

@@ -43,14 +43,14 @@ TEST_F(Recurring, AWrongOptionIsNamedAndChangesNothing) {
   schedule("EVERY 100");
   const Bytes before = broker.dump();
   const std::vector<std::pair<View, View>> refusals{
-      {"EVERY 9", "EVERY must be at least 10"},
-      {"EVERY 1s", "EVERY takes an integer, not '1s'"},
-      {"EVERY 9223372036854775807", "EVERY must be at most 2^53"},
+      {"EVERY 9", "EVERY must be an integer of 10 or more"},
+      {"EVERY 1s", "EVERY must be an integer of 10 or more, not '1s'"},
+      {"EVERY 9223372036854775807", "EVERY must be an integer from 10 to 9007199254740992"},
       {"EVERY 9007199254740992", "the due time is out of range"},
       {"EVERY 10 EVERY 20", "EVERY is given twice"},
-      {"EVERY 10 CRON @daily", "EVERY and CRON cannot be used together"},
+      {"EVERY 10 CRON @daily", "EVERY and CRON cannot be combined"},
       {"EVERY 10 TZ UTC", "TZ needs CRON"},
-      {"EVERY 10 TIMES 0", "TIMES must be at least 1"},
+      {"EVERY 10 TIMES 0", "TIMES must be an integer of 1 or more"},
       {"EVERY 10 UNTIL 1900000000", "UNTIL takes a Unix time in milliseconds, not seconds"},
       {"EVERY 10 UNTIL 1800000000009", "UNTIL is before the next tick, 1800000000010"},
       {"EVERY 10 MISSED SOME", "MISSED takes ONCE, SKIP or ALL, not 'SOME'"},
@@ -70,7 +70,8 @@ TEST_F(Recurring, AWrongOptionIsNamedAndChangesNothing) {
   for (const auto& [options, error] : refusals) {
     EXPECT_EQ(run(fmt::format("QDELAY later job {} RPUSH q x", options)), fmt::format("-ERR {}", error));
   }
-  EXPECT_EQ(run("QDELAY later job EVERY 10 TIMES 2 UNTIL"), "-ERR syntax error: the command to schedule is missing");
+  EXPECT_EQ(run("QDELAY later job EVERY 10 TIMES 2 UNTIL"), "-ERR UNTIL needs a value");
+  EXPECT_EQ(run("QDELAY later job EVERY 10 TIMES 2"), "-ERR syntax error: the command to schedule is missing");
   EXPECT_EQ(broker.dump(), before);
 }
 

@@ -92,7 +92,6 @@ TEST_F(DeadLetterTest, LettersAreHeldInOrderWhileTheirStreamHasAnotherType) {
   EXPECT_EQ(read(), nothing);
   EXPECT_EQ(facts({"held", "hold-reason"}), fmt::format("2 '{}'", wrong_type.substr(1)));
   run("DEL d");
-  broker.advance(100ms);
   EXPECT_EQ(fields_in("d"), fmt::format("[{}, {}]", letter(1, 1, "fatal", "a"), letter(2, 1, "fatal", "a")));
 }
 
@@ -103,7 +102,6 @@ TEST_F(DeadLetterTest, LettersAreHeldWhileTheirStreamIsFull) {
   EXPECT_EQ(facts({"dead", "held"}), "1 1");
   EXPECT_THAT(facts({"hold-reason"}), testing::StartsWith("'QFULL"));
   run("XTRIM d MAXLEN 0");
-  broker.advance(100ms);
   EXPECT_EQ(facts({"dead", "held", "hold-reason"}), "2 0 nil");
 }
 
@@ -112,7 +110,6 @@ TEST_F(DeadLetterTest, AStreamRenamedToItsDeadLettersHoldsThem) {
   add(1, 1);
   read();
   EXPECT_EQ(run("RENAME s d\r\nXNACK d g FATAL IDS 1 1\r\nXLEN d\r\nRENAME d s"), "+OK | 1 | 1 | +OK");
-  broker.advance(100ms);
   EXPECT_EQ(facts({"dead"}), "1");
 }
 

@@ -14,7 +14,7 @@ TEST_F(LeaseTest, ABadPolicyNamesItsFaultAndChangesNothing) {
       {"QPOLICY s other LEASE 1", "-NOGROUP No such key 's' or consumer group 'other'"},
       {"QPOLICY none g LEASE 1", "-NOGROUP No such key 'none' or consumer group 'g'"},
       {"QPOLICY s g LEASE 0", "-ERR LEASE must be an integer from 1 to 4294967295"},
-      {"QPOLICY s g LEASE 30s", "-ERR LEASE must be an integer from 1 to 4294967295"},
+      {"QPOLICY s g LEASE 30s", "-ERR LEASE must be an integer from 1 to 4294967295, not '30s'"},
       {"QPOLICY s g LEASE", "-ERR LEASE needs a value"},
       {"QPOLICY s g LEASE 1 LEASE 2", "-ERR LEASE is given twice"},
       {"QPOLICY s g BACKOFF 10 5", "-ERR BACKOFF max must be an integer from 10 to 4294967295"},

@@ -4,7 +4,7 @@
 
 #include "broker/base/bytes.h"
 
-namespace millrace::delay {
+namespace millrace {
 
 /// A user's text, made fit for an error: short, printable and in quotes.
 inline Bytes quote(View text) {
@@ -12,4 +12,4 @@ inline Bytes quote(View text) {
   return "'" + absl::CHexEscape(Bytes{text.substr(0, max_size)}) + (text.size() > max_size ? "...'" : "'");
 }
 
-}  // namespace millrace::delay
+}  // namespace millrace
