@@ -108,8 +108,8 @@ std::vector<Bytes> Agenda::held_lanes() const {
     const auto next = records_.lower_bound(lane.append(above_any_score));
     if (!next.valid()) return held;
     const View record = *next;
-    lane = record.starts_with(lanes::channels) ? Bytes{lanes::channels}
-                                               : named_lane(record.front(), lanes::name_of(record));
+    const bool is_named = !record.starts_with(lanes::channels) && !record.starts_with(lanes::shortage);
+    lane = is_named ? named_lane(record.front(), lanes::name_of(record)) : Bytes{record.front()};
     held.push_back(lane);
   }
 }

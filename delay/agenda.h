@@ -20,6 +20,8 @@ namespace lanes {
 constexpr View main = "A";
 /// One for all channels, since they are all held for the same reason.
 constexpr View channels = "C";
+/// For recurring actions, while memory or disk is short.
+constexpr View shortage = "S";
 Bytes of_key(View target);
 /// For the actions that are larger than their target's whole limit. It sorts before the target's own lane.
 Bytes of_limit(View target);

@@ -4,6 +4,7 @@
 
 #include "broker/commands/quote.h"
 #include "broker/limits/admission.h"
+#include "broker/shortage/rationing.h"
 #include "delay/action.h"
 #include "delay/effects.h"
 #include "delay/recurrence.h"
@@ -13,6 +14,7 @@ namespace {
 
 constexpr size_t steps_per_turn = 64;
 constexpr std::chrono::seconds time_to_subscribe{5};
+constexpr Millis wait_in_shortage = 100;
 
 Bytes lane_for(const Action& action) {
   return action.publishes() ? Bytes{lanes::channels} : lanes::of_key(action.target());
@@ -126,6 +128,12 @@ std::optional<Courier::Obstacle> Courier::deliver_by_rule(const Write<SortedSet>
   const Zone* zone = zones_.find(rule.zone);
   if (zone == nullptr) return Obstacle{lanes::of_zone(rule.zone), "the time zone " + quote(rule.zone) + " is gone"};
 
+  // A one-shot only moves its payload, but a recurring action is a producer.
+  if (const View refusal = rule.recurs() ? engine_.rationing().refusal_for(item.action.size()) : View{};
+      !refusal.empty()) {
+    return Obstacle{Bytes{lanes::shortage}, Bytes{refusal}};
+  }
+
   const Turn turn = rule.recurs() ? take_turn(plan, *zone, item.score, now) : Turn{stamp_for(item.score, now)};
   if (turn.fires) {
     absl::InlinedVector<View, 16> words{action.words().begin(), action.words().end()};
@@ -173,7 +181,8 @@ void Courier::await(const Write<SortedSet>& set, const Obstacle& obstacle, const
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(channels_open_ - engine_.clock().monotonic());
     holds.await_time(obstacle.lane, engine_.now() + std::max<Millis>(left.count(), 1), obstacle.reason);
   } else {
-    holds.await_time(obstacle.lane, engine_.now() + Holds::longest_wait, obstacle.reason);
+    const Millis wait = obstacle.lane == lanes::shortage ? wait_in_shortage : Holds::longest_wait;
+    holds.await_time(obstacle.lane, engine_.now() + wait, obstacle.reason);
   }
 }
 

@@ -170,10 +170,11 @@ void declare_member_commands(const Registry::Group& group) {
   using enum Flags;
   group.add<zadd, additions_demand<Additions>>(
       {"ZADD", "key [NX|XX] [GT|LT] [CH] [INCR] score member [score member ...]",
-       "Adds members to a sorted set, or changes their scores.", fast | grows, "zadd"});
+       "Adds members to a sorted set, or changes their scores.", fast | grows | bookkeeping, "zadd"});
   group.add<zincrby, additions_demand<Increment>>(
-      {"ZINCRBY", "key increment member", "Adds to a member's score.", fast | grows, increment_event});
-  group.add<zrem>({"ZREM", "key member [member ...]", "Removes members from a sorted set.", fast});
+      {"ZINCRBY", "key increment member", "Adds to a member's score.", fast | grows | bookkeeping, increment_event});
+  group.add<zrem>(
+      {"ZREM", "key member [member ...]", "Removes members from a sorted set.", fast | takes | unschedules});
   group.add<zcard>({"ZCARD", "key", "Gives the number of members of a sorted set.", fast});
   group.add<zscore>({"ZSCORE", "key member", "Gives a member's score.", fast});
   group.add<zmscore>({"ZMSCORE", "key member [member ...]", "Gives the scores of several members.", fast});

@@ -73,16 +73,18 @@ OrWait<Replied> bzmpop(Reply& reply, Timeout timeout, const Counted<Write<Sorted
 
 void declare_pop_commands(const Registry::Group& group) {
   using enum Flags;
-  group.add<pop<End::min>>({"ZPOPMIN", "key [count]", "Takes the members with the lowest scores.", fast});
-  group.add<pop<End::max>>({"ZPOPMAX", "key [count]", "Takes the members with the highest scores.", fast});
+  group.add<pop<End::min>>({"ZPOPMIN", "key [count]", "Takes the members with the lowest scores.", fast | takes});
+  group.add<pop<End::max>>({"ZPOPMAX", "key [count]", "Takes the members with the highest scores.", fast | takes});
   group.add<blocking_pop<End::min>>({"BZPOPMIN", "key [key ...] timeout",
-                                     "Takes the lowest member of the first sorted set that has one, or waits.", fast});
+                                     "Takes the lowest member of the first sorted set that has one, or waits.",
+                                     fast | takes});
   group.add<blocking_pop<End::max>>({"BZPOPMAX", "key [key ...] timeout",
-                                     "Takes the highest member of the first sorted set that has one, or waits.", fast});
+                                     "Takes the highest member of the first sorted set that has one, or waits.",
+                                     fast | takes});
   group.add<zmpop>({"ZMPOP", "numkeys key [key ...] MIN|MAX [COUNT count]",
-                    "Takes members from the first sorted set that has any."});
+                    "Takes members from the first sorted set that has any.", takes});
   group.add<bzmpop>({"BZMPOP", "timeout numkeys key [key ...] MIN|MAX [COUNT count]",
-                     "Takes members from the first sorted set that has any, or waits."});
+                     "Takes members from the first sorted set that has any, or waits.", takes});
 }
 
 }  // namespace millrace::delay

@@ -73,7 +73,7 @@ void Compactor::maintain() {
   if (is_done(expiry_)) expiry_.get();
   if (history_expiry_ != never && stage_ == Stage::idle && !expiry_.valid()) expire_history();
   if (retry_at_ && clock_.monotonic() >= *retry_at_) retry_at_.reset();
-  if (stage_ == Stage::idle && (requested_ || (!retry_at_ && is_worthwhile()))) start();
+  if (stage_ == Stage::idle && (requested_ || (!retry_at_ && is_worthwhile()))) try_to_start();
 }
 
 std::optional<Instant> Compactor::next_maintenance() const {
@@ -94,6 +94,15 @@ void Compactor::note_failure(const DiskError& error) {
 // One that recovery has replayed counts from the start, which only keeps it longer.
 void Compactor::note_flushes() {
   if (std::exchange(clears_seen_, keyspace_.clears()) != keyspace_.clears()) flushed_at_ = clock_.unix_millis();
+}
+
+bool Compactor::try_to_start() {
+  try {
+    start();
+  } catch (const DiskFull& error) {
+    note_failure(error);
+  }
+  return stage_ != Stage::idle;
 }
 
 void Compactor::start() {
@@ -145,7 +154,7 @@ Compactor::Outcome Compactor::compact(const SnapshotPlan& plan, std::vector<Era>
     SnapshotFiles files = write_snapshot(disk_, plan, *copies_, stop);
     history.back().log_size = size_of_segments(disk_, history.back().first_segment, history.back().end_segment);
     outcome = {{std::move(files.checkpoint), std::move(history)}, std::move(files.moved)};
-    dropped = trim_history(outcome.manifest, options_.history, plan.checkpoint.time);
+    dropped = trim_history(outcome.manifest, keeps_history_ ? options_.history : HistoryLimits{}, plan.checkpoint.time);
     if (options_.durability != Durability::synced) sync_newest_era(disk_, outcome.manifest);
     outcome.manifest.write_draft(disk_);
   } catch (...) {
@@ -228,7 +237,7 @@ void Compactor::finish_now() {
 bool Compactor::save() {
   cancel();
   save_requested_ = true;
-  start();
+  if (!try_to_start()) return false;
   try {
     finish_now();
   } catch (const DiskError& error) {

@@ -36,7 +36,12 @@ class Compactor {
   /// others are left, so call it again while space is short. It needs no space itself. Log segments and indexes are
   /// gone when it returns, and extents follow in the background.
   bool drop_history();
+  /// While this is off, what a snapshot replaces goes at once.
+  void keep_history(bool keeps) { keeps_history_ = keeps; }
   StorageStatus status() const;
+  bool is_idle() const { return stage_ == Stage::idle && !requested_; }
+  uint64_t index_size() const { return manifest_.index_size; }
+  uint64_t log_size() const { return log_.bytes_written() - log_bytes_compacted_; }
 
  private:
   enum class Stage : uint8_t { idle, writing_pages, writing_index, moving_pages };
@@ -49,6 +54,7 @@ class Compactor {
 
   bool is_worthwhile() const;
   void start();
+  bool try_to_start();
   void step();
   void start_index();
   Outcome compact(const SnapshotPlan& plan, std::vector<Era> history, size_t spares_wanted,
@@ -62,7 +68,6 @@ class Compactor {
   void remove_leftovers();
   void expire_history();
   void note_history();
-  uint64_t log_size() const { return log_.bytes_written() - log_bytes_compacted_; }
 
   Disk& disk_;
   Keyspace& keyspace_;
@@ -87,6 +92,7 @@ class Compactor {
 
   uint64_t clears_seen_ = 0;
   Millis flushed_at_ = 0;  // The last flush since the snapshot.
+  std::atomic<bool> keeps_history_ = true;
   size_t history_size_ = 0;
   Millis history_expiry_ = never;
   std::future<void> expiry_;

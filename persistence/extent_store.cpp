@@ -100,7 +100,7 @@ std::set<uint32_t> ExtentStore::choose_sparse() const {
     by_density.emplace(static_cast<double>(known.live()) / static_cast<double>(known.size), number);
   }
   // While there is little to gain, a half-consumed extent is left to die by itself.
-  const bool is_wasteful = size > times(live, overhead_to_rewrite) + options_.segment_size;
+  const bool is_wasteful = room_for_copies_ || size > times(live, overhead_to_rewrite) + options_.segment_size;
   std::set<uint32_t> sparse;
   size_t moved = 0;
   for (const auto& [density, number] : by_density) {
@@ -108,6 +108,7 @@ std::set<uint32_t> ExtentStore::choose_sparse() const {
     const Known& known = extents_.at(number);
     const bool is_folded = small > most_small_extents && is_small(known);
     if (!is_folded && !(is_wasteful && density * overhead_to_rewrite < 1)) continue;
+    if (moved + known.live() > room_for_copies_.value_or(SIZE_MAX)) continue;
     sparse.insert(number);
     moved += known.live();
   }

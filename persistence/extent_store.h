@@ -37,6 +37,8 @@ class ExtentStore final : public PageSource {
   size_t excess() const;
   /// The extents that the next snapshot should copy its pages out of.
   std::set<uint32_t> choose_sparse() const;
+  /// While the disk is short, any gain is worth a copy, but the copies must fit in this.
+  void set_room_for_copies(std::optional<size_t> bytes) { room_for_copies_ = bytes; }
 
   /// Starts to remove the extents that are of no more use, now and then.
   void maintain();
@@ -62,6 +64,7 @@ class ExtentStore final : public PageSource {
   Extents history_;  // Those that only the history needs. No compaction would gain by them.
   size_t history_size_ = 0;
   uint32_t open_ = 0;
+  std::optional<size_t> room_for_copies_;
   std::atomic<uint32_t> next_number_ = 1;
   bool loads_pages_ = false;
 

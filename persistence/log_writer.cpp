@@ -1,7 +1,10 @@
 #include "persistence/log_writer.h"
 
+#include <spdlog/spdlog.h>
+
 #include <asio/post.hpp>
 #include <asio/thread_pool.hpp>
+#include <cassert>
 
 #include "broker/base/hash.h"
 #include "persistence/task.h"
@@ -13,6 +16,8 @@ using namespace std::chrono_literals;
 
 constexpr Duration idle_before_seal = 100ms;
 constexpr Duration sync_interval = 1s;
+constexpr Duration retry_interval = 20ms;
+constexpr size_t allocations_per_segment = 32;
 constexpr size_t max_batch_behind_write = 4 * mib;
 constexpr size_t max_kept_batch_memory = 16 * mib;
 constexpr size_t max_unsynced_segments = 16;
@@ -39,18 +44,20 @@ LogWriter::LogWriter(Disk& disk, const Clock& clock, const StorageOptions& optio
 
 LogWriter::~LogWriter() = default;
 
-void LogWriter::commit() {
+bool LogWriter::commit() {
   await_write();
-  if (batch_.size() > sizeof(BatchHeader)) write_batch();
+  if (!retry_at_ && batch_.size() > sizeof(BatchHeader)) write_batch();
+  owes_commit_ = retry_at_.has_value();
+  return !owes_commit_;
 }
 
 size_t LogWriter::bytes_to_sync() const {
-  return options_.durability == Durability::synced ? batch_.size() - sizeof(BatchHeader) : 0;
+  return options_.durability == Durability::synced && !retry_at_ ? batch_.size() - sizeof(BatchHeader) : 0;
 }
 
 void LogWriter::start_commit(const std::function<void()>& wake) {
-  const size_t offset = close_batch();
-  auto write = [this, offset] { segment_.file->write_synced(offset, closed_batch_.view()); };
+  close_batch();
+  auto write = [this] { write_closed_batch(); };
   if (options_.background == std::launch::deferred) {
     write_ = std::async(std::launch::deferred, write);
     return;
@@ -65,32 +72,90 @@ void LogWriter::start_commit(const std::function<void()>& wake) {
 }
 
 bool LogWriter::is_committing() {
-  if (is_done(write_) || batch_.size() > max_batch_behind_write) await_write();
-  return write_.valid();
+  if (retry_at_ || is_done(write_) || batch_.size() > max_batch_behind_write) await_write();
+  if (owes_commit_ && !retry_at_) commit();
+  return write_.valid() || retry_at_;
 }
 
 void LogWriter::await_write() {
-  if (!write_.valid()) return;
-  write_.get();
-  durable_ = position_;
-}
-
-void LogWriter::write_batch() {
-  const size_t offset = close_batch();
-  if (options_.durability == Durability::synced) {
-    segment_.file->write_synced(offset, closed_batch_.view());
-    durable_ = position_;
-  } else {
-    segment_.file->write(offset, closed_batch_.view());
+  if (write_.valid()) {
+    finish_write([&] { write_.get(); });
+  } else if (retry_at_ && clock_.monotonic() >= *retry_at_) {
+    finish_write([&] { write_closed_batch(); });
   }
 }
 
-// Gives the open batch its header and its place in the segment, which it returns, and opens another.
-size_t LogWriter::close_batch() {
-  await_write();
+void LogWriter::write_batch() {
+  close_batch();
+  finish_write([&] { write_closed_batch(); });
+}
+
+// No reply waits for a seal, and none should have to, so it is left out if there is no room for it.
+void LogWriter::write_seal() {
+  try {
+    leave_segment_if_outgrown();
+    hold_blocks(round_up(offset_ + batch_.size(), block_size));
+  } catch (const DiskFull&) {
+    last_write_ = clock_.monotonic();
+    return;
+  }
+  write_batch();
+}
+
+void LogWriter::finish_write(absl::FunctionRef<void()> write) {
+  try {
+    write();
+  } catch (const DiskFull& error) {
+    if (!retry_at_) spdlog::debug("Batch {} waits for space: {}", position_, error.what());
+    retry_at_ = clock_.monotonic() + retry_interval;
+    return;
+  }
+  retry_at_.reset();
+  if (options_.durability == Durability::synced) durable_ = position_;
+}
+
+// It may run in the background, and then the engine's thread leaves the segment and the closed batch alone.
+void LogWriter::write_closed_batch() {
+  hold_blocks(closed_offset_ + closed_batch_.size());
+  if (options_.durability == Durability::synced) {
+    segment_.file->write_synced(closed_offset_, closed_batch_.view());
+  } else {
+    segment_.file->write(closed_offset_, closed_batch_.view());
+  }
+}
+
+// Half a batch would take space for nothing, and as much again when recovery set it aside.
+void LogWriter::hold_blocks(size_t end) {
+  if (end <= segment_.allocated) [[likely]]
+    return;
+  const size_t from = std::max(segment_.allocated, closed_offset_ / block_size * block_size);
+  const size_t to = round_up(end + options_.segment_size / allocations_per_segment, block_size);
+  segment_.allocated = 0;  // A failure may give back all that lies past the end of the file.
+  try {
+    segment_.file->allocate(from, to - from);
+    segment_.allocated = to;
+  } catch (const DiskFull&) {
+    const size_t start = closed_offset_ / block_size * block_size;
+    segment_.file->allocate(start, end - start);
+    segment_.allocated = end;
+  }
+}
+
+void LogWriter::leave_segment_if_outgrown() {
+  if (offset_ + batch_.size() <= segment_.capacity || offset_ == block_size) [[likely]]
+    return;
+  try {
+    if (offset_ >= options_.segment_size || supply_.is_ready()) switch_segment();
+  } catch (const DiskFull& error) {
+    spdlog::debug("The log goes on in a full segment: {}", error.what());
+  }
+}
+
+// Gives the open batch its header and its place in the segment, and opens another. The last must have been written.
+void LogWriter::close_batch() {
+  assert(!write_.valid() && !retry_at_);
   const bool synced = options_.durability == Durability::synced;
-  const bool outgrown = offset_ + batch_.size() > segment_.capacity;
-  if (outgrown && offset_ > block_size && (offset_ >= options_.segment_size || supply_.is_ready())) switch_segment();
+  leave_segment_if_outgrown();
 
   const View effects = batch_.view().substr(sizeof(BatchHeader));
   // What is about to be synced ends on a block boundary, so that no later write can tear a block that holds it.
@@ -117,27 +182,27 @@ size_t LogWriter::close_batch() {
   effects_.forget_names();
   if (batch_.capacity() > max_kept_batch_memory) batch_.set_capacity(mib);
   batch_.append_zeros(sizeof(BatchHeader));
-  return std::exchange(offset_, offset_ + header.span());
+  closed_offset_ = std::exchange(offset_, offset_ + header.span());
 }
 
 void LogWriter::switch_segment() {
-  if (options_.durability != Durability::synced) unsynced_segments_.push_back(std::move(segment_.file));
-  segment_ = supply_.take();
-  offset_ = block_size;
+  Segment left = std::exchange(segment_, supply_.take());
+  if (options_.durability != Durability::synced) unsynced_segments_.push_back(std::move(left.file));
+  offset_ = closed_offset_ = block_size;
 }
 
 uint64_t LogWriter::start_segment() {
-  commit();
+  if (!commit()) throw DiskFull{"the log is waiting for space"};
   switch_segment();
   return segment_.number;
 }
 
 void LogWriter::start_sync() {
-  write_batch();
+  if (!retry_at_) write_seal();
   auto files = std::exchange(unsynced_segments_, {});
   files.push_back(segment_.file);
-  last_sync_ = last_write_;
-  sync_ = std::async(options_.background, [files = std::move(files), position = position_] {
+  last_sync_ = clock_.monotonic();
+  sync_ = std::async(options_.background, [files = std::move(files), position = position_ - (retry_at_ ? 1 : 0)] {
     for (const auto& file : files) file->sync();
     return position;
   });
@@ -145,17 +210,19 @@ void LogWriter::start_sync() {
 
 void LogWriter::maintain() {
   if (write_.valid()) return;
+  await_write();
   if (is_done(sync_)) durable_ = sync_.get();
   const Instant now = clock_.monotonic();
   // Without any syncing, the descriptors of old segments would pile up.
   const bool sync_due =
       (needs_sync() && now >= last_sync_ + sync_interval) || unsynced_segments_.size() >= max_unsynced_segments;
   if (sync_due && !sync_.valid()) start_sync();
-  if (needs_seal() && now >= last_write_ + idle_before_seal) write_batch();
+  if (needs_seal() && !retry_at_ && now >= last_write_ + idle_before_seal) write_seal();
 }
 
 std::optional<Instant> LogWriter::next_maintenance() const {
   if (write_.valid()) return std::nullopt;
+  if (retry_at_) return retry_at_;
   if (sync_.valid()) return clock_.monotonic() + task_poll_interval;
   if (needs_sync()) return last_sync_ + sync_interval;
   if (needs_seal()) return last_write_ + idle_before_seal;
@@ -173,7 +240,7 @@ void LogWriter::sync() {
 
 void LogWriter::close() {
   sync();
-  if (needs_seal()) write_batch();
+  if (needs_seal() && !retry_at_) write_seal();
   segment_.file->sync();
 }
 

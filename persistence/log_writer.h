@@ -9,7 +9,8 @@
 
 namespace millrace::persistence {
 
-/// Appends batches of effects to the log. Any DiskError from it is final: see Journal::commit.
+/// Appends batches of effects to the log. A batch that finds the disk full waits for space. Any other DiskError is
+/// final.
 class LogWriter {
  public:
   LogWriter(Disk& disk, const Clock& clock, const StorageOptions& options, const LogEnd& end, uint64_t seed);
@@ -18,10 +19,12 @@ class LogWriter {
   /// Takes the effects of the batch that is open.
   Writer& effects() { return effects_; }
   /// As those of Journal.
-  void commit();
+  bool commit();
   size_t bytes_to_sync() const;
   void start_commit(const std::function<void()>& wake);
   bool is_committing();
+  bool is_waiting_for_space() const { return retry_at_.has_value(); }
+  size_t open_bytes() const { return batch_.size(); }
 
   /// Syncs and seals when it is time.
   void maintain();
@@ -32,10 +35,11 @@ class LogWriter {
   /// Commits, syncs and seals.
   void close();
 
-  /// Commits, and has later batches go to a new segment, whose number it returns.
+  /// Commits, and has later batches go to a new segment, whose number it returns. It may throw DiskFull.
   uint64_t start_segment();
   uint64_t segment() const { return segment_.number; }
   uint64_t position() const { return position_; }
+  uint64_t last_with_effects() const { return last_with_effects_; }
   /// The bytes of all batches since the snapshot that was recovered from. It never goes down.
   uint64_t bytes_written() const { return bytes_written_; }
   SegmentSupply& supply() { return supply_; }
@@ -43,8 +47,13 @@ class LogWriter {
  private:
   struct Thread;
 
-  size_t close_batch();
+  void close_batch();
+  void hold_blocks(size_t end);
+  void write_closed_batch();
+  void finish_write(absl::FunctionRef<void()> write);
   void write_batch();
+  void write_seal();
+  void leave_segment_if_outgrown();
   void await_write();
   void switch_segment();
   void start_sync();
@@ -60,6 +69,9 @@ class LogWriter {
   Buffer batch_{Buffer::huge_page_size};
   Writer effects_{batch_};
   Buffer closed_batch_{Buffer::huge_page_size};
+  size_t closed_offset_ = 0;
+  std::optional<Instant> retry_at_;  // Set while the closed batch waits for space.
+  bool owes_commit_ = false;         // The open batch may have been asked for too.
 
   uint64_t position_;
   uint64_t last_with_effects_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 
 #include "broker/base/random.h"
 #include "persistence/disk.h"
@@ -13,7 +14,8 @@ struct Segment {
   std::shared_ptr<File> file;
   uint64_t number = 0;
   uint64_t salt = 0;
-  size_t capacity = 0;  // Writes past it are allowed, but slower.
+  size_t capacity = 0;   // Writes past it are allowed, but slower.
+  size_t allocated = 0;  // Writes up to here are known to find room.
 };
 
 /// Prepares the log's next segment in the background.
@@ -29,16 +31,23 @@ class SegmentSupply {
   ~SegmentSupply();
 
   bool is_ready() const;
-  /// If the next segment is not ready, this cuts its filling short and waits for it.
+  /// If the next segment is not ready, this cuts its filling short and waits for it. After a DiskFull it can be
+  /// called again.
   Segment take();
 
   /// How many more compacted segments it has a use for.
   size_t spares_wanted() const;
   void add_spare(uint64_t number) { spares_.push_back(number); }
+  /// Has it want this many in all, in any mode, or with nothing the usual number.
+  void want_spares(std::optional<size_t> count) { spares_asked_ = count; }
+  /// Removes those beyond `count`.
+  void trim_spares(size_t count);
 
  private:
   void start_next();
+  void start_preparing();
   Segment prepare(const Bytes& draft, uint64_t number, uint64_t salt);
+  void hold_blocks(Segment& segment) const;
   size_t fill(File& file);
 
   Disk& disk_;
@@ -46,6 +55,8 @@ class SegmentSupply {
   Random random_;
   uint64_t next_number_;
   std::vector<uint64_t> spares_;
+  std::optional<size_t> spares_asked_;
+  Bytes draft_;  // The file that is becoming the next segment.
   std::atomic<bool> hurry_ = true;
   Segment successor_;
   std::future<Segment> next_;

@@ -16,6 +16,7 @@ namespace millrace::persistence {
 class Compactor;
 class ExtentStore;
 class LogWriter;
+class Reserve;
 class Spiller;
 
 struct StorageStatus {
@@ -44,10 +45,13 @@ class Storage final : public Journal {
           uint64_t seed);
   ~Storage() override;
 
-  void commit() override;
+  bool commit() override;
   size_t bytes_to_sync() const override;
   void start_commit(const std::function<void()>& wake) override;
   bool is_committing() override;
+  bool is_waiting_for_space() const override;
+  Shortage shortage_for(size_t bytes) override;
+  bool holds_snapshot() const override;
   void maintain() override;
   std::optional<Instant> next_maintenance() const override;
 
@@ -56,6 +60,9 @@ class Storage final : public Journal {
   void set_max_memory(size_t bytes);
   /// Whether the limit is reached, and spilling cannot help.
   bool is_out_of_memory() const;
+  bool is_out_of_disk() const;
+  /// The space that is held for consumers and the next snapshot.
+  size_t reserve_size() const;
   StorageStatus status() const;
   Compactor& compactor() { return *compactor_; }
   LogWriter& log() { return *log_; }
@@ -63,11 +70,18 @@ class Storage final : public Journal {
   void shut_down();
 
  private:
+  struct Shortages;
+
+  Shortage describe_shortage(bool lacks_disk);
+
   StorageOptions options_;
+  std::unique_ptr<Shortages> shortages_;
   std::unique_ptr<ExtentStore> extents_;
   std::unique_ptr<Spiller> spiller_;
   std::unique_ptr<LogWriter> log_;
   std::unique_ptr<Compactor> compactor_;
+  std::unique_ptr<Reserve> reserve_;          // Null if nothing is logged.
+  std::optional<size_t> memory_at_shortage_;  // What was in use when it ran short.
 };
 
 }  // namespace millrace::persistence

@@ -161,7 +161,7 @@ void declare_edit_commands(const Registry::Group& group) {
   group.add<lset, lset_demand>({"LSET", "key index element", "Replaces the element at an index.", grows, "lset"});
   group.add<linsert, linsert_demand>(
       {"LINSERT", "key BEFORE|AFTER pivot element", "Inserts an element next to another.", grows, "linsert"});
-  group.add<lrem>({"LREM", "key count element", "Removes the elements that equal one given.", none, "lrem"});
+  group.add<lrem>({"LREM", "key count element", "Removes the elements that equal one given.", takes, "lrem"});
   group.add<ltrim>({"LTRIM", "key start stop", "Keeps only the elements between two indexes.", none, "ltrim"});
 }
 

@@ -124,23 +124,23 @@ void declare_queue_commands(const Registry::Group& group) {
       {"LPUSHX", elements, "Adds elements at the head of a list that exists.", fast | grows});
   group.add<push_if_exists<End::right>, push_if_exists_demand>(
       {"RPUSHX", elements, "Adds elements at the tail of a list that exists.", fast | grows});
-  group.add<pop<End::left>>({"LPOP", "key [count]", "Takes elements from the head of a list.", fast});
-  group.add<pop<End::right>>({"RPOP", "key [count]", "Takes elements from the tail of a list.", fast});
+  group.add<pop<End::left>>({"LPOP", "key [count]", "Takes elements from the head of a list.", fast | takes});
+  group.add<pop<End::right>>({"RPOP", "key [count]", "Takes elements from the tail of a list.", fast | takes});
   group.add<blocking_pop<End::left>>(
-      {"BLPOP", "key [key ...] timeout", "Takes the head of the first list that has one, or waits."});
+      {"BLPOP", "key [key ...] timeout", "Takes the head of the first list that has one, or waits.", takes});
   group.add<blocking_pop<End::right>>(
-      {"BRPOP", "key [key ...] timeout", "Takes the tail of the first list that has one, or waits."});
-  group.add<lmpop>(
-      {"LMPOP", "numkeys key [key ...] LEFT|RIGHT [COUNT count]", "Takes elements from the first list that has any."});
+      {"BRPOP", "key [key ...] timeout", "Takes the tail of the first list that has one, or waits.", takes});
+  group.add<lmpop>({"LMPOP", "numkeys key [key ...] LEFT|RIGHT [COUNT count]",
+                    "Takes elements from the first list that has any.", takes});
   group.add<blmpop>({"BLMPOP", "timeout numkeys key [key ...] LEFT|RIGHT [COUNT count]",
-                     "Takes elements from the first list that has any, or waits."});
-  group.add<lmove>({"LMOVE", "source destination LEFT|RIGHT LEFT|RIGHT", "Moves one element between lists.", grows});
+                     "Takes elements from the first list that has any, or waits.", takes});
+  group.add<lmove>({"LMOVE", "source destination LEFT|RIGHT LEFT|RIGHT", "Moves one element between lists.", takes});
   group.add<blmove>({"BLMOVE", "source destination LEFT|RIGHT LEFT|RIGHT timeout",
-                     "Moves one element between lists, or waits for one.", grows});
+                     "Moves one element between lists, or waits for one.", takes});
   group.add<rpoplpush>(
-      {"RPOPLPUSH", "source destination", "Moves the tail of one list to the head of another.", grows});
+      {"RPOPLPUSH", "source destination", "Moves the tail of one list to the head of another.", takes});
   group.add<brpoplpush>({"BRPOPLPUSH", "source destination timeout",
-                         "Moves the tail of one list to the head of another, or waits.", grows});
+                         "Moves the tail of one list to the head of another, or waits.", takes});
 }
 
 }  // namespace millrace::queues

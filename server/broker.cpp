@@ -8,6 +8,7 @@
 #include "broker/keyspace/effects.h"
 #include "broker/limits/limits.h"
 #include "broker/sets/sets.h"
+#include "broker/shortage/evictor.h"
 #include "broker/strings/strings.h"
 #include "persistence/rdb/commands.h"
 #include "queues/queues.h"
@@ -98,6 +99,7 @@ size_t Broker::memory_in_use() const {
 
 void Broker::apply_live_settings() {
   storage_->set_max_memory(settings_.maxmemory);
+  engine_.evictor().configure(settings_.maxmemory_policy, settings_.maxmemory, [this] { return memory_in_use(); });
   engine_.set_options(engine_options(settings_));
   pubsub_.limit_output(settings_.pubsub_output_limit);
   pubsub_.publish_events(settings_.notify_keyspace_events);

@@ -165,7 +165,7 @@ void declare_entry_commands(const Registry::Group& group) {
                                 "Adds an entry at the end of a stream.", fast | grows});
   group.add<xtrim>({"XTRIM", "key MAXLEN|MINID [=|~] threshold [LIMIT count] [KEEPREF|DELREF|ACKED]",
                     "Removes a stream's oldest entries."});
-  group.add<xdel>({"XDEL", "key id [id ...]", "Removes entries by id.", fast});
+  group.add<xdel>({"XDEL", "key id [id ...]", "Removes entries by id.", fast | takes});
   group.add<xsetid>({"XSETID", "key last-id [ENTRIESADDED count] [MAXDELETEDID id]",
                      "Sets a stream's last id and counters.", fast | grows});
 }

@@ -242,15 +242,17 @@ void xautoclaim(Call& call, const Write<Stream>& stream, View group_name, View c
 
 void declare_pending_commands(const Registry::Group& group) {
   using enum Flags;
-  group.add<xack>({"XACK", "key group id [id ...]", "Takes entries off a group's pending list.", fast});
+  group.add<xack>({"XACK", "key group id [id ...]", "Takes entries off a group's pending list.", fast | takes});
   group.add<xpending>({"XPENDING", "key group [[IDLE min-idle-time] start end count [consumer]]",
                        "Sums up or lists a group's pending entries."});
   group.add<xclaim>({"XCLAIM",
                      "key group consumer min-idle-time id [id ...] [IDLE milliseconds] [TIME unix-milliseconds] "
                      "[RETRYCOUNT count] [FORCE] [JUSTID] [LASTID id]",
-                     "Hands the pending entries named to a consumer, if they have been idle long enough.", fast});
+                     "Hands the pending entries named to a consumer, if they have been idle long enough.",
+                     fast | takes});
   group.add<xautoclaim>({"XAUTOCLAIM", "key group consumer min-idle-time start [COUNT count] [JUSTID]",
-                         "Finds pending entries that have been idle long enough, and hands them to a consumer.", fast});
+                         "Finds pending entries that have been idle long enough, and hands them to a consumer.",
+                         fast | takes});
 }
 
 }  // namespace millrace::streams

@@ -226,7 +226,7 @@ void declare_read_commands(const Registry::Group& group) {
       {"XREADGROUP",
        "GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] [NOACK] STREAMS key [key ...] "
        "id|> [id|> ...]",
-       "Takes a group's new entries or waits for some, or reads a consumer's pending entries again."});
+       "Takes a group's new entries or waits for some, or reads a consumer's pending entries again.", Flags::takes});
 }
 
 }  // namespace millrace::streams

@@ -99,7 +99,7 @@ void declare_removal_commands(const Registry::Group& group) {
   group.add<xdelex>({"XDELEX", "key [KEEPREF|DELREF|ACKED] IDS count id [id ...]",
                      "Removes entries by id, with a say over the groups that need them.", Flags::fast});
   group.add<xackdel>({"XACKDEL", "key group [KEEPREF|DELREF|ACKED] IDS count id [id ...]",
-                      "Acknowledges entries and removes them.", Flags::fast});
+                      "Acknowledges entries and removes them.", Flags::fast | Flags::takes});
 }
 
 }  // namespace millrace::streams

@@ -59,20 +59,28 @@ std::optional<View> object_encoding(Engine& engine, const Examined& examined) {
   return value ? std::optional{inspection_of(engine, *value).encoding(*value)} : std::nullopt;
 }
 
+[[noreturn]] void refuse_untracked(View what) {
+  refuse("ERR An LFU maxmemory policy " + Bytes{what} +
+         " not tracked. Please note that when switching between policies at runtime LRU and LFU data will take some "
+         "time to adjust.");
+}
+
 std::optional<uint32_t> object_idletime(Engine& engine, const Examined& examined) {
   const Value* value = examined.key.value();
-  return value ? std::optional{engine.keyspace().idle_seconds(*value)} : std::nullopt;
+  if (value == nullptr) return std::nullopt;
+  if (engine.keyspace().counts_uses()) refuse_untracked("is selected, idle time");
+  return engine.keyspace().idle_seconds(*value);
 }
 
 std::optional<int> object_refcount(const Examined& examined) {
   return examined.key.exists() ? std::optional{1} : std::nullopt;
 }
 
-std::optional<int> object_freq(const Examined& examined) {
-  if (!examined.key.exists()) return std::nullopt;
-  refuse(
-      "ERR An LFU maxmemory policy is not selected, access frequency not tracked. Please note that when switching "
-      "between policies at runtime LRU and LFU data will take some time to adjust.");
+std::optional<int> object_freq(Engine& engine, const Examined& examined) {
+  const Value* value = examined.key.value();
+  if (value == nullptr) return std::nullopt;
+  if (!engine.keyspace().counts_uses()) refuse_untracked("is not selected, access frequency");
+  return engine.keyspace().frequency(*value);
 }
 
 std::optional<size_t> memory_usage(Engine& engine, const Examined& examined, Samples /*samples*/) {
@@ -91,7 +99,7 @@ void declare_object_commands(const Registry::Group& group) {
   group.add<object_encoding>({"OBJECT ENCODING", "key", "Gives the encoding that Redis would use for a key's value."});
   group.add<object_idletime>({"OBJECT IDLETIME", "key", "Gives the seconds since a key was last used."});
   group.add<object_refcount>({"OBJECT REFCOUNT", "key", "Gives 1 for a key that exists."});
-  group.add<object_freq>({"OBJECT FREQ", "key", "Refuses a key that exists, since uses are not counted."});
+  group.add<object_freq>({"OBJECT FREQ", "key", "Gives how often a key is used, under an LFU eviction policy."});
   group.add_container("MEMORY", "Tells how memory is used.");
   group.add<memory_usage>(
       {"MEMORY USAGE", "key [SAMPLES count]", "Estimates the bytes that a key and its value take."});

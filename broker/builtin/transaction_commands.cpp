@@ -4,6 +4,7 @@
 #include "broker/engine/engine.h"
 #include "broker/engine/transaction.h"
 #include "broker/limits/admission.h"
+#include "broker/shortage/rationing.h"
 
 namespace millrace::builtin {
 namespace {
@@ -25,6 +26,7 @@ void exec(Call& call, Engine& engine, Session& session, Reply& reply) {
     return;
   }
 
+  engine.rationing().admit(*transaction, session);
   engine.admission().begin_transaction(call, *transaction);
   const absl::Cleanup finish = [&] { engine.admission().end_transaction(); };
   reply.array(transaction->queue.size());

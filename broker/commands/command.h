@@ -18,7 +18,7 @@ struct Call;
 using Words = std::span<const View>;
 
 /// `readonly`, `write`, `blocking` and `movable_keys` derive from the handler's signature, where it shows them.
-enum class Flags : uint16_t {
+enum class Flags : uint32_t {
   none = 0,
   readonly = 1 << 0,
   write = 1 << 1,
@@ -33,10 +33,14 @@ enum class Flags : uint16_t {
   unqueued = 1 << 10,   // It runs at once after MULTI.
   no_script = 1 << 11,
   may_write = 1 << 12,  // It has no key to write, yet is held back with the writes: PUBLISH, EVAL.
+  // These say who may write while memory or disk is short: see Rationing.
+  takes = 1 << 13,        // It takes, moves or settles work.
+  unschedules = 1 << 14,  // What it takes may be about to be pushed elsewhere.
+  bookkeeping = 1 << 15,  // It grows, but workers use it to keep track of jobs and of themselves.
 };
 
 constexpr Flags operator|(Flags left, Flags right) {
-  return static_cast<Flags>(static_cast<uint16_t>(left) | static_cast<uint16_t>(right));
+  return static_cast<Flags>(static_cast<uint32_t>(left) | static_cast<uint32_t>(right));
 }
 
 /// What a declaration says in words. A subcommand is named in full, as in "XGROUP CREATE".

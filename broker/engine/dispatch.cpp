@@ -8,6 +8,7 @@
 #include "broker/engine/engine.h"
 #include "broker/engine/transaction.h"
 #include "broker/limits/admission.h"
+#include "broker/shortage/rationing.h"
 #include "broker/store/page_pool.h"
 
 namespace millrace {
@@ -36,11 +37,14 @@ std::unique_ptr<Wait> Engine::execute(Session& session, Words words) {
   }
 
   Call call{*this, keyspace_, session, reply_for(session), *command, words, session.db, Origin::client};
-  [[maybe_unused]] const size_t output_before = session.output_.size();
+  const size_t output_before = session.output_.size();
   running_ = &session;
   session.running_ = true;
   try {
     run(call);
+    if (keyspace_.stats().effects != effects_before_command_) {
+      rationing_->note_reply(*command, session.output_.size() - output_before);
+    }
   } catch (const CommandError& error) {
     assert(session.output_.size() == output_before);
     send_error(call.reply, error.what());
@@ -114,6 +118,7 @@ void Engine::run(Call& call) {
   // What the broker runs itself is a step of other work, which may hold views of pages.
   if (call.origin != Origin::broker) pages_.relieve_if_full();
   try {
+    if (call.origin != Origin::broker && rationing_->concerns(call.command)) rationing_->admit(call, *running_);
     const bool may_be_limited = call.command.state_demand && keyspace_.size(shadow_database(call.db)) > 0;
     if (!may_be_limited || admission_->admit(call)) call.command.run(call);
   } catch (const CommandError&) {

@@ -6,6 +6,8 @@
 
 #include "broker/engine/waiters.h"
 #include "broker/limits/admission.h"
+#include "broker/shortage/evictor.h"
+#include "broker/shortage/rationing.h"
 #include "broker/store/page_pool.h"
 
 namespace millrace {
@@ -28,6 +30,8 @@ constexpr int max_alarms_per_batch = 1024;
 // Sleep is measured on the monotonic clock, so this bounds how late a step of the wall clock makes an alarm.
 constexpr Millis max_sleep_before_alarm = 1000;
 
+constexpr Duration pause_for_space = 50ms;
+
 // A web page can make a browser post to a local port, and the body would run as inline commands.
 bool is_http(Words words) { return is_keyword(words[0], "POST") || is_keyword(words[0], "HOST:"); }
 
@@ -40,7 +44,9 @@ Engine::Engine(const Registry& registry, const Clock& clock, Random& random, Eng
       pages_{PagePool::of_thread()},
       options_{std::move(options)},
       waiters_{std::make_unique<Waiters>(*this)},
-      admission_{std::make_unique<limits::Admission>(*this, *waiters_)} {}
+      admission_{std::make_unique<limits::Admission>(*this, *waiters_)},
+      rationing_{std::make_unique<shortage::Rationing>(*this)},
+      evictor_{std::make_unique<shortage::Evictor>(*this)} {}
 
 // The transports own the sessions, which may outlast the keyspace that they watch.
 Engine::~Engine() {
@@ -127,14 +133,18 @@ bool Engine::is_flushed() const {
 }
 
 void Engine::finish_batch() {
+  if (overlapping_ && journal_->is_waiting_for_space()) [[unlikely]]
+    wait_for_space();
   if (pause_ && pause_->until <= clock_.monotonic()) unpause();
   if (serving_ && !pause_) ring_alarms();
   admission_->held_lines().sweep();
   waiters_->expire();
   waiters_->serve_ready();
   resume_sessions();
+  if (serving_ && !pause_) evictor_->run();
   if (!overlapping_ || !journal_->is_committing()) commit_and_release();
   journal_->maintain();
+  rationing_->update();
   Node::collect_garbage(nodes_freed_per_batch);
 }
 
@@ -142,12 +152,20 @@ void Engine::commit_earlier_commands() {
   if (keyspace_.stats().effects == effects_before_command_) journal_->commit();
 }
 
+void Engine::wait_for_space() {
+  // A job that was popped now would be lost if its worker gave up on the reply.
+  pause({clock_.monotonic() + pause_for_space, true});
+  if (serving_ || !std::ranges::all_of(sessions_, [](const auto& entry) { return entry.second->dropped_; })) return;
+  // The server is stopping, and none of this output will leave.
+  release(committing_);
+  release_if([](const Session& /*session*/) { return true; });
+}
+
 bool Engine::serve_while_busy(View busy_error) {
   Session* const busy_session = running_;
   busy_session->request_send();
-  if (keyspace_.stats().effects == effects_before_command_) {
-    // The batch holds only whole commands, so the clients that came before this one need not wait for it.
-    journal_->commit();
+  // If the batch holds only whole commands, the clients that came before this one need not wait for it.
+  if (keyspace_.stats().effects == effects_before_command_ && journal_->commit()) {
     release(committing_);
     release_if([&](const Session& session) { return &session != busy_session; });
   }
@@ -212,8 +230,8 @@ void Engine::commit_and_release() {
   if (overlapping_) journal_->start_commit(wake_);
   release(committed_);
   if (overlapping_) return;
-  journal_->commit();
-  release(committing_);
+  overlapping_ = !journal_->commit();
+  overlapping_ ? wait_for_space() : release(committing_);
 }
 
 // What a session writes from now on may show a later batch, so it is not part of this release.
@@ -259,7 +277,7 @@ std::optional<Instant> Engine::next_deadline() const {
   std::optional<Instant> deadline = waiters_->next_deadline();
   deadline = earliest(deadline, journal_->next_maintenance());
   if (pause_) return earliest(deadline, pause_->until);
-  if (clock_watch_.is_ringing() && serving_) return Instant::min();
+  if ((clock_watch_.is_ringing() || evictor_->is_behind()) && serving_) return Instant::min();
   if (const Millis alarm = keyspace_.next_alarm(); alarm != never && serving_) {
     const std::chrono::milliseconds wake{std::min(alarm, clock_.unix_millis() + max_sleep_before_alarm)};
     const Duration sleep = wake - clock_.wall();

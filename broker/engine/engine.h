@@ -18,6 +18,10 @@ class Waiters;
 namespace limits {
 class Admission;
 }
+namespace shortage {
+class Evictor;
+class Rationing;
+}  // namespace shortage
 
 struct EngineOptions {
   Bytes password;  // Empty for none.
@@ -34,6 +38,7 @@ struct EngineStats {
   uint64_t bytes_out = 0;
   uint64_t queue_refusals = 0;
   uint64_t queue_overshoot = 0;
+  uint64_t shortage_refusals = 0;
 };
 
 struct BlockingStats {
@@ -88,6 +93,9 @@ class Engine {
   void set_options(EngineOptions options) { options_ = std::move(options); }
   EngineStats& stats() { return stats_; }
   limits::Admission& admission() { return *admission_; }
+  shortage::Rationing& rationing() { return *rationing_; }
+  shortage::Evictor& evictor() { return *evictor_; }
+  Journal& journal() { return *journal_; }
 
   /// By id, and so by age.
   const std::map<uint64_t, Session*>& sessions() const { return sessions_; }
@@ -145,6 +153,7 @@ class Engine {
   bool is_busy() const { return !busy_error_.empty(); }
   void resume_sessions();
   void ring_alarms();
+  void wait_for_space();
   void commit_and_release();
   void release_if(const std::function<bool(const Session&)>& is_committed);
   static Release mark_output(Session& session);
@@ -163,6 +172,8 @@ class Engine {
   Journal* journal_ = nullptr;
   std::unique_ptr<Waiters> waiters_;
   std::unique_ptr<limits::Admission> admission_;
+  std::unique_ptr<shortage::Rationing> rationing_;
+  std::unique_ptr<shortage::Evictor> evictor_;
   Session internal_{*this};
   Session* running_ = nullptr;
   uint64_t effects_before_command_ = 0;

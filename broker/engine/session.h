@@ -31,6 +31,13 @@ class Transport {
 /// Whether a client wants its replies: see CLIENT REPLY.
 enum class Replies : uint8_t { on, off, skip_next, skip_this };
 
+/// What a client has used of the reserve, in the shortage with this number.
+struct Ration {
+  uint32_t shortage = 0;
+  bool may_requeue = false;
+  size_t spent = 0;
+};
+
 /// What handlers may read and change about a client.
 struct ClientState {
   uint64_t id = 0;
@@ -98,6 +105,7 @@ class Session : public ClientState {
 
   std::unique_ptr<Transaction> transaction;  // From MULTI to EXEC.
   std::unique_ptr<WatchedKeys> watched;
+  Ration ration;
 
  private:
   friend class Engine;

@@ -223,7 +223,7 @@ void declare_expiry_commands(const Registry::Group& group) {
   group.add<hsetex>({"HSETEX",
                      "key [FNX|FXX] [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|KEEPTTL] "
                      "FIELDS numfields field value [field value ...]",
-                     "Sets fields with an expiry.", fast | grows});
+                     "Sets fields with an expiry.", fast | grows | bookkeeping});
 }
 
 }  // namespace millrace::hashes

@@ -15,6 +15,7 @@ enum class EventClass : char {
   stream = 't',
   module = 'd',
   expired = 'x',
+  evicted = 'e',
   miss = 'm',
   created = 'n',
   overwritten = 'o',

@@ -37,9 +37,7 @@ class ReadAny {
   /// `never` if the key has no expiry, or does not exist.
   Millis expires_at() const { return exists() ? value()->expires_at() : never; }
   /// Marks the key as used. Reading it as a type does so too.
-  void touch() const {
-    if (Value* found = resolve()) keyspace_->touch(*found);
-  }
+  void touch() const { use(resolve()); }
 
   /// For a keyspace event that no effect stands for.
   void announce(EventClass event_class, View event) const {
@@ -58,10 +56,9 @@ class ReadAny {
   template <ValueType T>
   Stored<T>* resolve_as() const {
     Value* found = resolve();
-    if (found == nullptr) return nullptr;
-    if (&found->type() != &type_of<T>) [[unlikely]]
+    if (found != nullptr && &found->type() != &type_of<T>) [[unlikely]]
       refuse_wrong_type();
-    keyspace_->touch(*found);
+    use(found);
     return static_cast<Stored<T>*>(found);
   }
 
@@ -69,7 +66,13 @@ class ReadAny {
   KeyName key_;
 
  private:
+  // A command counts as one use, however often it looks, and as none of a key that it creates.
+  void use(Value* found) const {
+    if (!std::exchange(used_, true) && found != nullptr) keyspace_->touch(*found);
+  }
+
   Intent intent_;
+  mutable bool used_ = false;
   mutable Value* value_ = nullptr;
   mutable uint64_t generation_ = 0;
 };

@@ -10,6 +10,10 @@
 namespace millrace {
 namespace {
 
+// A key that seems to have been idle for longer was used ahead of a clock that has since stepped back.
+constexpr uint32_t longest_idle = 190 * 24 * 60 * 60;
+constexpr uint32_t frequency_factor = 10;  // A million uses fill the counter.
+
 absl::string_view as_absl(View key) { return {key.data(), key.size()}; }
 
 }  // namespace
@@ -36,6 +40,28 @@ Keyspace::Snapshot Keyspace::snapshot() {
   return values_;
 }
 
+uint32_t Keyspace::idle_seconds(const Value& value) const {
+  const uint32_t idle = (rough_seconds_ - value.touched_at_) & Value::clock_mask;
+  return idle > longest_idle ? 0 : idle;
+}
+
+uint8_t Keyspace::frequency(const Value& value) const {
+  const uint32_t idle_minutes = rough_seconds_ / 60 - last_use(value) / 60;
+  return static_cast<uint8_t>(value.frequency_ - std::min<uint32_t>(value.frequency_, idle_minutes));
+}
+
+void Keyspace::set_use(Value& value, uint32_t seconds_ago, uint8_t frequency) const {
+  value.touched_at_ = (rough_seconds_ - std::min(seconds_ago, longest_idle)) & Value::clock_mask;
+  value.frequency_ = frequency;
+}
+
+void Keyspace::count_use(Value& value) {
+  const uint8_t old = frequency(value);
+  const bool counts =
+      old < UINT8_MAX && dice_.below((old - std::min(old, first_frequency)) * frequency_factor + 1) == 0;
+  value.frequency_ = static_cast<uint8_t>(old + (counts ? 1 : 0));
+}
+
 Value* Keyspace::expire(const KeyName& key) {
   WriteAny{*this, key.db, key.name}.emit_quietly(DropKey{});
   ++stats_.expired_keys;
@@ -53,7 +79,8 @@ Value& Keyspace::install(const KeyName& key, Ref<Value> value) {
   Value& installed = *value;
   installed.key_ = key.name;
   installed.armed_for_ = never;
-  touch(installed);
+  set_use(installed, 0, first_frequency);
+  if (census_) census_->on_key(key, &installed);
   expiring_[key.db] += installed.expires_at_ != never;
   values_[key.db].insert(key.hash, std::move(value));
   ++generation_;
@@ -65,6 +92,7 @@ Value& Keyspace::install(const KeyName& key, Ref<Value> value) {
 Ref<Value> Keyspace::remove(const KeyName& key) {
   Ref<Value> value = values_[key.db].take(key.hash, named(key.name));
   if (!value) return value;
+  if (census_) census_->on_key(key, nullptr);
   ++generation_;
   expiring_[key.db] -= value->expires_at_ != never;
   rearm(key.db, value.edit(), never);
@@ -76,6 +104,7 @@ void Keyspace::set_expiry(const KeyName& key, Millis time) {
   Value& value = *edit(key);
   expiring_[key.db] += (time != never) - (value.expires_at_ != never);
   value.expires_at_ = time;
+  if (census_) census_->on_key(key, &value);
   arm(key.db, value);
   notify(key);
 }
@@ -83,6 +112,7 @@ void Keyspace::set_expiry(const KeyName& key, Millis time) {
 void Keyspace::clear(int db) {
   const NodeTable<Value> dropped = std::exchange(values_[db], {});
   alarms_[db] = {};
+  if (census_) census_->on_clear(db);
   expiring_[db] = 0;
   ++clears_;
   ++generation_;
@@ -92,6 +122,7 @@ void Keyspace::clear(int db) {
 void Keyspace::swap(int db, int other) {
   std::swap(values_[db], values_[other]);
   std::swap(alarms_[db], alarms_[other]);
+  if (census_) census_->on_swap(db, other);
   std::swap(expiring_[db], expiring_[other]);
   ++generation_;
   for (const int watched : {db, other}) {

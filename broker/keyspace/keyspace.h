@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "broker/base/hash.h"
+#include "broker/base/random.h"
 #include "broker/keyspace/value.h"
 #include "broker/store/archive.h"
 #include "broker/store/node_table.h"
@@ -39,6 +40,16 @@ class Watcher {
   virtual void on_bookkeeping() { on_change(); }
 };
 
+/// Follows which keys there are. It is told in the middle of an effect, and must not touch the keyspace.
+class Census {
+ public:
+  virtual ~Census() = default;
+  /// The key has a new value or expiry, or with null, has gone.
+  virtual void on_key(const KeyName& key, const Value* value) = 0;
+  virtual void on_clear(int db) = 0;
+  virtual void on_swap(int db, int other) = 0;
+};
+
 /// Why a key is looked up. Only a read counts as a hit or miss, and a replay sees keys whose time is up.
 enum class Intent : uint8_t { read, write, replay };
 
@@ -46,6 +57,7 @@ struct KeyspaceStats {
   uint64_t hits = 0;
   uint64_t misses = 0;
   uint64_t expired_keys = 0;
+  uint64_t evicted_keys = 0;
   uint64_t effects = 0;
 };
 
@@ -63,6 +75,9 @@ class Keyspace {
   bool has_expired(const Value& value) const { return value.expires_at_ != never && value.expires_at_ < time_.now(); }
   /// It may give a key that has expired.
   const Value* find(const KeyName& key) const { return values_[key.db].find(key.hash, named(key.name)); }
+  const Value* find_by_hash(int db, uint64_t hash) const {
+    return values_[db].find(hash, [](const Value& /*value*/) { return true; });
+  }
   /// Visits a few keys and returns the next cursor. A scan starts and ends with cursor 0, and visits exactly once each
   /// key that is there throughout. It skips those that have expired.
   uint64_t scan(int db, uint64_t cursor, absl::FunctionRef<void(const Value&)> visit) const;
@@ -82,12 +97,23 @@ class Keyspace {
 
   /// Keys are stamped with this time when used. It need not be exact, which spares reading the clock for each.
   void set_rough_time(Millis time) { rough_seconds_ = static_cast<uint32_t>(time / 1000); }
-  void touch(Value& value, uint32_t seconds_ago = 0) const {
-    value.touched_at_ = rough_seconds_ - std::min(seconds_ago, rough_seconds_);
+  void touch(Value& value) {
+    if (counts_uses_) [[unlikely]]
+      count_use(value);
+    value.touched_at_ = rough_seconds_ & Value::clock_mask;
   }
-  uint32_t idle_seconds(const Value& value) const {
-    return rough_seconds_ - std::min(rough_seconds_, value.touched_at_);
-  }
+  uint32_t idle_seconds(const Value& value) const;
+  /// In Unix seconds.
+  uint32_t last_use(const Value& value) const { return rough_seconds_ - idle_seconds(value); }
+  /// While uses are counted, a key's frequency grows with their logarithm, and falls by one for each idle minute.
+  void count_uses(bool counts) { counts_uses_ = counts; }
+  bool counts_uses() const { return counts_uses_; }
+  uint8_t frequency(const Value& value) const;
+  static constexpr uint8_t first_frequency = 5;
+  void set_use(Value& value, uint32_t seconds_ago, uint8_t frequency) const;
+
+  /// Null is none.
+  void report_to(Census* census) { census_ = census; }
 
   Events& events() { return events_; }
   KeyspaceStats& stats() { return stats_; }
@@ -141,6 +167,7 @@ class Keyspace {
   };
   static Named named(View name) { return {name}; }
 
+  void count_use(Value& value);
   Value* expire(const KeyName& key);
   void count_read(const KeyName& key, bool found);
   void notify_watchers(const KeyName& key, bool is_bookkeeping = false);
@@ -156,6 +183,9 @@ class Keyspace {
   uint64_t generation_ = 1;
   uint64_t clears_ = 0;
   uint32_t rough_seconds_ = 0;
+  bool counts_uses_ = false;
+  Random dice_{0};
+  Census* census_ = nullptr;
   Writer* journal_ = nullptr;
   Events events_;
   KeyspaceStats stats_;

@@ -50,7 +50,11 @@ class Value : public Node {
  private:
   friend class Keyspace;
 
-  uint32_t touched_at_ = 0;  // In Unix seconds. It is volatile.
+  static constexpr uint32_t clock_mask = (1U << 24) - 1;
+
+  // These are volatile.
+  uint32_t touched_at_ : 24 = 0;  // The low bits of Unix seconds, which wrap after 194 days.
+  uint32_t frequency_ : 8 = 0;
   const Type* type_;
   Bytes key_;
   Millis expires_at_ = never;

@@ -33,12 +33,12 @@ class Admission {
   void begin_script() {
     if (!in_transaction_) writes_before_job_ = writes();
   }
+  /// Whether a refusal now would leave half a job.
+  bool is_under_way(Origin origin) const;
 
  private:
   /// It grows with every effect but the expiry of a key, which a mere look can cause.
   uint64_t writes() const { return engine_.keyspace().stats().effects - engine_.keyspace().stats().expired_keys; }
-  /// Whether a refusal now would leave half a job.
-  bool is_under_way(Origin origin) const;
   void count_refusal(int db, View key);
 
   Engine& engine_;

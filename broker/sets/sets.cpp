@@ -197,7 +197,7 @@ void register_sets(Registry& registry) {
 
   const Registry::Group group = registry.group("set");
   constexpr View members = "key member [member ...]";
-  group.add<sadd>({"SADD", members, "Adds members to a set.", fast | grows});
+  group.add<sadd>({"SADD", members, "Adds members to a set.", fast | grows | bookkeeping});
   group.add<srem>({"SREM", members, "Removes members from a set.", fast});
   group.add<smove>({"SMOVE", "source destination member", "Moves a member between sets.", fast});
   group.add<scard>({"SCARD", "key", "Gives the number of members of a set.", fast});
@@ -207,7 +207,7 @@ void register_sets(Registry& registry) {
   group.add<sscan>({"SSCAN", "key cursor [MATCH pattern] [COUNT count]", "Goes through a set in steps."});
   group.add<srandmember>({"SRANDMEMBER", "key [count]",
                           "Gives random members. A negative count allows repeats, up to a million and 512 MiB."});
-  group.add<spop>({"SPOP", "key [count]", "Removes and gives random members.", fast, "spop"});
+  group.add<spop>({"SPOP", "key [count]", "Removes and gives random members.", fast | takes, "spop"});
 
   constexpr View inputs = "key [key ...]";
   constexpr View stored = "destination key [key ...]";

@@ -173,7 +173,7 @@ void increx(Call& call, const Write<String>& key, const IncrexOptions& options) 
 }  // namespace
 
 void declare_counter_commands(const Registry::Group& group) {
-  constexpr Flags flags = Flags::fast | Flags::grows;
+  constexpr Flags flags = Flags::fast | Flags::grows | Flags::bookkeeping;
   group.add<step<1>>({"INCR", "key", "Adds one to a counter.", flags, Integers::event});
   group.add<step<-1>>({"DECR", "key", "Takes one from a counter.", flags, Integers::event});
   group.add<incrby>({"INCRBY", "key increment", "Adds an integer to a counter.", flags, Integers::event});

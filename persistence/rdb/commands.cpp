@@ -19,7 +19,7 @@ struct RestoreOptions {
   bool replace = false;
   TimeForm time_form = TimeForm::millis;
   std::optional<int64_t> idle_seconds;
-  std::optional<int64_t> frequency;  // Uses are not counted, so it is only checked.
+  std::optional<int64_t> frequency;
 
   static RestoreOptions parse(Arguments& arguments) {
     RestoreOptions options;
@@ -136,7 +136,8 @@ Ok restore(Call& call, const WriteAny& key, View ttl, View payload, const Restor
   }
   replace_value(call.keyspace, key, value, expiry);
   const auto idle_seconds = static_cast<uint32_t>(std::min<int64_t>(options.idle_seconds.value_or(0), UINT32_MAX));
-  call.keyspace.touch(*call.keyspace.edit({key.db(), key.name()}), idle_seconds);
+  call.keyspace.set_use(*call.keyspace.edit({key.db(), key.name()}), idle_seconds,
+                        static_cast<uint8_t>(options.frequency.value_or(Keyspace::first_frequency)));
   return {};
 }
 

@@ -9,6 +9,7 @@
 #include "broker/store/page_pool.h"
 #include "server/admin/commands.h"
 #include "server/broker.h"
+#include "server/config/values.h"
 
 namespace millrace::server {
 namespace {
@@ -107,7 +108,8 @@ void describe_memory(Broker& broker, Report& report) {
   report.add_size("spilled_bytes", pages.spilled_bytes());
   report.add("spill_reads", pages.fetches());
   report.add_size("maxmemory", broker.settings().maxmemory);
-  report.add("maxmemory_policy", "noeviction");
+  report.add("maxmemory_policy", eviction_policies().print(broker.settings().maxmemory_policy));
+  report.add_flag("memory_short", broker.storage().is_out_of_memory());
 }
 
 void describe_persistence(Broker& broker, Report& report) {
@@ -124,7 +126,10 @@ void describe_persistence(Broker& broker, Report& report) {
   report.add_flag("aof_rewrite_scheduled", false);
   report.add("aof_rewrites", status.compactions);
   report.add("aof_last_bgrewrite_status", status.last_compaction_failed ? "err" : "ok");
-  report.add("aof_last_write_status", "ok");  // The broker does not outlive a failed write.
+  // The broker outlives no other failure to write.
+  report.add("aof_last_write_status", broker.storage().is_out_of_disk() ? "err" : "ok");
+  report.add_flag("disk_short", broker.storage().is_out_of_disk());
+  report.add_size("disk_reserve", broker.storage().reserve_size());
   report.add("aof_current_size", status.snapshot_size + status.log_size);
   report.add("aof_base_size", status.snapshot_size);
   report.add("log_position", status.position);
@@ -143,7 +148,8 @@ void describe_stats(Broker& broker, Report& report) {
   report.add("total_net_output_bytes", engine.bytes_out);
   report.add("rejected_connections", engine.rejected_connections);
   report.add("expired_keys", keyspace.expired_keys);
-  report.add("evicted_keys", 0);
+  report.add("evicted_keys", keyspace.evicted_keys);
+  report.add("shortage_refusals", engine.shortage_refusals);
   report.add("keyspace_hits", keyspace.hits);
   report.add("keyspace_misses", keyspace.misses);
   report.add("pubsub_channels", pubsub.channels);

@@ -132,6 +132,8 @@ const std::vector<Declaration>& declarations() {
       declare(
           "maxmemory", live, &Settings::maxmemory, SizeOrAuto{},
           "The memory past which data moves to disk. `auto` is half of the machine's or container's; 0 is no limit."),
+      declare("maxmemory-policy", live, &Settings::maxmemory_policy, eviction_policies(),
+              "Which keys are dropped instead of moving to disk. Lists, streams and sorted sets never are."),
       declare("maxclients", at_start, &Settings::maxclients, Count{1},
               "The most clients that may be connected at once."),
       declare("proto-max-bulk-len", live, &Settings::proto_max_bulk_len, Size{{mib, gib}},
@@ -154,7 +156,6 @@ const std::vector<Declaration>& declarations() {
               "The milliseconds that a script may run before other clients are told BUSY."),
 
       fact("databases", "16", "The number of databases."),
-      fact("maxmemory-policy", "noeviction", "No key is ever evicted."),
       fact("save", "", "Snapshots follow the size of the log, and have no schedule."),
 
       remember({"hash-max-listpack-entries", "hash-max-ziplist-entries"}, Count{}, "512"),

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "broker/base/bytes.h"
+#include "broker/shortage/eviction_policy.h"
 
 namespace millrace::server {
 
@@ -28,6 +29,7 @@ struct Settings {
   std::string requirepass;
   /// Zero is no limit. A running broker has replaced `automatic` with a share of what the process may use.
   size_t maxmemory = automatic;
+  EvictionPolicy maxmemory_policy = EvictionPolicy::noeviction;
   size_t maxclients = 10'000;
   size_t proto_max_bulk_len = 512 * mib;
   size_t client_query_buffer_limit = gib;

@@ -71,6 +71,11 @@ class Keyword {
   std::vector<View> words_;
 };
 
+inline Keyword eviction_policies() {
+  return {"noeviction",   "allkeys-lru",  "allkeys-lfu",     "allkeys-random",
+          "volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl"};
+}
+
 struct YesNo : Keyword {
   static constexpr Form form = Form::boolean;
 

@@ -180,7 +180,6 @@ TEST_F(Admin, ConfigSetChangesNothingIfOnePairIsRefused) {
   expect_refusal("appendfsync", "everysec", "can't set immutable config");
   expect_refusal("port", "x", "can't set immutable config");
   expect_refusal("databases", "4", "argument must be 16");
-  expect_refusal("maxmemory-policy", "allkeys-lru", "argument must be noeviction");
   expect_refusal("save", "60 1", "argument must be empty");
   expect_refusal("lua-time-limit", "2", "duplicate parameter");
   expect_refusal("list-compress-depth", "x", "argument couldn't be parsed into an integer");
