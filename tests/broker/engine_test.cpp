@@ -85,10 +85,13 @@ TEST_F(EngineTest, RequestsPiledUpBehindAWaitAreBounded) {
 
 // A disk that takes as long as the test likes, for batches that always count as large.
 struct SlowJournal final : Journal {
-  void commit() override {}
+  bool commit() override { return true; }
   size_t bytes_to_sync() const override { return has_effects ? gib : 0; }
   void start_commit(const std::function<void()>& /*wake*/) override { committing = std::exchange(has_effects, false); }
   bool is_committing() override { return committing; }
+  bool is_waiting_for_space() const override { return false; }
+  Shortage shortage_for(size_t /*bytes*/) override { return {}; }
+  bool holds_snapshot() const override { return false; }
   void maintain() override {}
   std::optional<Instant> next_maintenance() const override { return std::nullopt; }
 
