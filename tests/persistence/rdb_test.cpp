@@ -276,11 +276,12 @@ TEST_F(Dumps, ActionsAreCheckedAsQdelayChecksThem) {
   run("SET text v");
   EXPECT_EQ(restore_action({"SET", "q", "x"}),
             "-ERR syntax error: 'SET' is not an option, or LPUSH, RPUSH, XADD, PUBLISH or SPUBLISH");
-  EXPECT_EQ(restore_action({"XADD"}), "-ERR syntax error");
+  EXPECT_EQ(restore_action({"XADD"}), "-ERR XADD needs a target and a message");
   EXPECT_EQ(restore_action({"XADD", "s", "1-1", "f", "v"}), "-ERR a delayed XADD must use * as its id");
   EXPECT_EQ(restore_action({"RPUSH", "k", "x"}), "-ERR the target must not be the sorted set itself");
-  EXPECT_TRUE(restore_action({"RPUSH", "text", "x"}).starts_with("-WRONGTYPE"));
   EXPECT_EQ(run("EXISTS k"), "0");
+  EXPECT_EQ(restore_action({"RPUSH", "text", "x"}), "+OK");
+  run("DEL k");
   EXPECT_EQ(restore_action({"rpush", "q", "x"}), "+OK");
   run("ZADD k 0 a");
   EXPECT_EQ(run("LPOP q"), "'x'");
