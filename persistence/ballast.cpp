@@ -17,8 +17,11 @@ Ballast::Ballast(Disk& disk) : disk_{disk} {
   if (const auto names = disk.list(); std::ranges::find(names, file_name) == names.end()) return;
   file_ = disk.open(file_name, OpenMode::write);
   size_ = file_->size() / block_size * block_size;
+}
+
+void Ballast::fill_holes() {
+  const std::scoped_lock lock{mutex_};
   try {
-    // A copy of the folder may have left a hole in place of its blocks.
     if (size_ > 0) file_->allocate(0, size_);
   } catch (const DiskFull&) {
     resize(0);

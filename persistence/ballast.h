@@ -18,6 +18,8 @@ class Ballast {
   explicit Ballast(Disk& disk);
 
   size_t size() const { return size_; }
+  /// A copy of the folder may have left the file its size and none of its blocks.
+  void fill_holes();
   /// Grows as far as the disk lets it.
   void grow_to(size_t target);
   void shrink_to(size_t target);

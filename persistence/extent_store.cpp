@@ -16,6 +16,7 @@ constexpr std::chrono::milliseconds sweep_interval{100};
 // `overhead_to_rewrite`. The gap keeps one compaction from calling for the next.
 constexpr double most_overhead = 1.4;
 constexpr double overhead_to_rewrite = 1.3;
+constexpr double overhead_to_rewrite_when_short = 1.05;
 // Each snapshot ends an extent. Folding the small ones in keeps their number in line with the data.
 constexpr size_t smallest_share_of_full_size = 32;
 constexpr size_t most_small_extents = 4;
@@ -101,13 +102,14 @@ std::set<uint32_t> ExtentStore::choose_sparse() const {
   }
   // While there is little to gain, a half-consumed extent is left to die by itself.
   const bool is_wasteful = room_for_copies_ || size > times(live, overhead_to_rewrite) + options_.segment_size;
+  const double overhead = room_for_copies_ ? overhead_to_rewrite_when_short : overhead_to_rewrite;
   std::set<uint32_t> sparse;
   size_t moved = 0;
   for (const auto& [density, number] : by_density) {
     if (moved > std::max(live / moved_share, extents_moved_at_least * options_.segment_size)) break;
     const Known& known = extents_.at(number);
     const bool is_folded = small > most_small_extents && is_small(known);
-    if (!is_folded && !(is_wasteful && density * overhead_to_rewrite < 1)) continue;
+    if (!is_folded && !(is_wasteful && density * overhead < 1)) continue;
     if (moved + known.live() > room_for_copies_.value_or(SIZE_MAX)) continue;
     sparse.insert(number);
     moved += known.live();

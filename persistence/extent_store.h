@@ -37,7 +37,7 @@ class ExtentStore final : public PageSource {
   size_t excess() const;
   /// The extents that the next snapshot should copy its pages out of.
   std::set<uint32_t> choose_sparse() const;
-  /// While the disk is short, any gain is worth a copy, but the copies must fit in this.
+  /// While the disk is short, a small gain is worth a copy, but the copies must fit in this.
   void set_room_for_copies(std::optional<size_t> bytes) { room_for_copies_ = bytes; }
 
   /// Starts to remove the extents that are of no more use, now and then.

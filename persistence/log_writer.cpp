@@ -214,8 +214,8 @@ void LogWriter::maintain() {
   if (is_done(sync_)) durable_ = sync_.get();
   const Instant now = clock_.monotonic();
   // Without any syncing, the descriptors of old segments would pile up.
-  const bool sync_due =
-      (needs_sync() && now >= last_sync_ + sync_interval) || unsynced_segments_.size() >= max_unsynced_segments;
+  const bool sync_due = (needs_sync() && now >= last_sync_ + sync_interval) ||
+                        unsynced_segments_.size() >= (closes_early_ ? 1 : max_unsynced_segments);
   if (sync_due && !sync_.valid()) start_sync();
   if (needs_seal() && !retry_at_ && now >= last_write_ + idle_before_seal) write_seal();
 }

@@ -42,6 +42,8 @@ class LogWriter {
   uint64_t last_with_effects() const { return last_with_effects_; }
   /// The bytes of all batches since the snapshot that was recovered from. It never goes down.
   uint64_t bytes_written() const { return bytes_written_; }
+  /// A segment is held open until it is synced, and keeps its space even if it has been removed.
+  void close_segments_early(bool early) { closes_early_ = early; }
   SegmentSupply& supply() { return supply_; }
 
  private:
@@ -78,6 +80,7 @@ class LogWriter {
   uint64_t durable_;
   uint64_t sealed_ = 0;  // The last position that a written batch calls durable.
   uint64_t bytes_written_;
+  bool closes_early_ = false;
   Instant last_write_;
   Instant last_sync_;
   std::vector<std::shared_ptr<File>> unsynced_segments_;  // Those before the current one.

@@ -49,6 +49,7 @@ Reserve::Reserve(Folder& folder, LogWriter& log, ExtentStore& extents, Compactor
                  const StorageOptions& options)
     : folder_{folder}, log_{log}, extents_{extents}, compactor_{compactor}, clock_{clock}, options_{options} {
   measure();
+  ballast_.fill_holes();
   ballast_.grow_to(target());
   judge_growth();
   measure();
@@ -72,8 +73,22 @@ void Reserve::measure() {
   const bool is_compacting = !compactor_.is_idle();
   folder_.for_pages.set_floor(kept_for_start + (is_compacting ? 0 : compactor_.index_size() + for_consumers));
   folder_.for_log.set_floor(kept_for_start + (is_compacting ? snapshot : 0));
-  const size_t spoken_for = kept_for_start + compactor_.index_size() + pages.changed_bytes() + step();
-  extents_.set_room_for_copies(is_short_ ? std::optional{held - std::min(held, spoken_for)} : std::nullopt);
+  // Copies are the one part of a snapshot that can wait.
+  extents_.set_room_for_copies(is_short_ ? std::optional{has_failed_ ? 0 : unpledged()} : std::nullopt);
+}
+
+// What the ballast has besides the least that a snapshot needs.
+size_t Reserve::unpledged() const {
+  const size_t pledged = kept_for_start + compactor_.index_size() + PagePool::of_thread().changed_bytes() + step();
+  return ballast_.size() - std::min(ballast_.size(), pledged);
+}
+
+// While consumers are at work, the log goes round in segments that it holds already, unless the snapshot needs them.
+void Reserve::ration_spares() {
+  const bool is_quiet = compactor_.is_idle() && log_.last_with_effects() <= compacted_position_;
+  const size_t spares = is_quiet || unpledged() < options_.segment_size ? 0 : spares_in_shortage;
+  log_.supply().want_spares(spares);
+  log_.supply().trim_spares(spares);
 }
 
 bool Reserve::make_room_for(size_t bytes) {
@@ -121,7 +136,7 @@ std::optional<Instant> Reserve::next_maintenance() const {
 void Reserve::resize_ballast(Instant now) {
   if (headroom_ < step()) {
     shrink_at_.reset();
-    if (now < grow_at_) return;
+    if (now < grow_at_ && (is_short_ || headroom_ >= step() / 2)) return;
     resizing_ = std::async(options_.background, [this, size = target()] { ballast_.grow_to(size); });
     growing_to_ = target();
   } else if (!shrink_at_) {
@@ -140,20 +155,19 @@ void Reserve::judge_growth() {
   // The gap between the two margins keeps a few pops from ending a shortage.
   if (held >= wanted_ + (is_short_ ? step() : step() / 2)) return set_short(false);
   if (!compactor_.drop_history()) set_short(true);
-  if (!is_short_) return;
-  // While consumers are at work, the log goes round in segments that it holds already.
-  const bool is_quiet = compactor_.is_idle() && log_.last_with_effects() <= compacted_position_;
-  log_.supply().trim_spares(is_quiet ? 0 : spares_in_shortage);
+  if (is_short_) ration_spares();
 }
 
 void Reserve::set_short(bool is_short) {
   if (std::exchange(is_short_, is_short) == is_short) return;
-  log_.supply().want_spares(is_short ? std::optional{spares_in_shortage} : std::nullopt);
+  log_.supply().want_spares(std::nullopt);
+  log_.close_segments_early(is_short);
   compactor_.keep_history(!is_short);
   headroom_ = 0;
   depth_ = Depth::first;
   first_live_size_.reset();
   compacting_since_.reset();
+  has_failed_ = false;
   extents_before_ = SIZE_MAX;
 }
 
@@ -169,14 +183,16 @@ void Reserve::compact_if_due(Instant now) {
   // One that freed extents may have left more that are sparse.
   const bool may_gain =
       log_.last_with_effects() > compacted_position_ || extents_.size() < extents_before_ || has_failed_;
-  const size_t spare = ballast_.size() - std::min(ballast_.size(), compactor_.index_size());
-  const bool is_urgent = compactor_.log_size() >= options_.segment_size - step() ||
-                         PagePool::of_thread().changed_bytes() >= std::max(spare / 2, step());
-  if (!may_gain || log_.is_waiting_for_space() || (now < compact_at_ && (!is_urgent || has_failed_))) return;
+  const size_t new_log = has_failed_ ? log_.bytes_written() - log_bytes_before_ : compactor_.log_size();
+  const bool is_urgent = new_log >= options_.segment_size - step() ||
+                         (!has_failed_ && PagePool::of_thread().changed_bytes() >= std::max(unpledged(), step()));
+  if (!may_gain || log_.is_waiting_for_space() || (now < compact_at_ && !is_urgent)) return;
   compactor_.request();
   compacting_since_ = now;
   compacted_position_ = log_.position();
   extents_before_ = extents_.size();
+  log_bytes_before_ = log_.bytes_written();
+  ration_spares();
   measure();
 }
 

@@ -45,6 +45,8 @@ class Reserve {
   void measure();
   size_t step() const { return options_.segment_size / 4; }
   size_t target() const { return wanted_ + wanted_ / 4 + 2 * step(); }
+  size_t unpledged() const;
+  void ration_spares();
   void resize_ballast(Instant now);
   void judge_growth();
   void set_short(bool is_short);
@@ -73,7 +75,9 @@ class Reserve {
   Instant compact_at_;
   bool has_failed_ = false;
   uint64_t compacted_position_ = 0;
-  size_t extents_before_ = 0;  // Their size at the start of the last compaction.
+  // At the start of the last compaction.
+  size_t extents_before_ = 0;
+  uint64_t log_bytes_before_ = 0;
 
   std::future<void> resizing_;
 };

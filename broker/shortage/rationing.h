@@ -14,6 +14,7 @@ class Rationing {
  public:
   explicit Rationing(Engine& engine) : engine_{engine} {}
 
+  bool is_on() const { return is_on_; }
   /// Whether `admit` must see this command.
   bool concerns(const Command& command) const { return command.has(Flags::grows) || is_on_; }
   /// These refuse the call, or else EXEC's.

@@ -14,6 +14,9 @@ class CompactionTest : public CommandTest {
  protected:
   StorageStatus status() { return broker.broker().storage().status(); }
 
+  size_t reserve_size() { return broker.broker().storage().reserve_size(); }
+  size_t size_besides_reserve() { return disk.total_size() - reserve_size(); }
+
   void push(size_t bytes) {
     const Bytes element(1000, 'x');
     for (size_t pushed = 0; pushed < bytes; pushed += 8 * element.size()) {
@@ -60,7 +63,8 @@ TEST_F(CompactionTest, StartsByItselfAndKeepsTheFolderSmallUnderSteadyTraffic) {
   broker.restart();
   for (int i = 0; i < 600; ++i) {
     run("RPUSH q " + std::to_string(i) + (i % 100 == 0 ? "" : "\r\nRPOP q"));
-    ASSERT_LT(disk.total_size(), 700 * kib);
+    ASSERT_LT(size_besides_reserve(), 700 * kib);
+    ASSERT_LT(reserve_size(), 640 * kib);
   }
   EXPECT_GE(status().compactions, 8);
   broker.restart();  // The segments have been used several times over, and hold stale batches.
@@ -74,8 +78,10 @@ TEST_F(CompactionTest, GivesDiskBackWhenABacklogDrains) {
   broker.restart();
   run("LTRIM backlog -100 -1");
   for (int i = 0; i < 10; ++i) broker.advance(50ms);
-  EXPECT_LT(disk.total_size(), mib);
+  EXPECT_LT(size_besides_reserve(), mib);
   EXPECT_FALSE(status().compacting);
+  for (int i = 0; i < 3; ++i) broker.advance(1s);
+  EXPECT_LT(disk.total_size(), mib);
 }
 
 TEST_F(CompactionTest, ManySmallOnesLeaveFewFiles) {

@@ -77,6 +77,15 @@ TEST_P(FullDiskTest, ProducersFillMostOfItAndDrainingLetsThemBackIn) {
   EXPECT_EQ(run("RPUSH q again"), "1");
 }
 
+TEST_P(FullDiskTest, ALongPipelineOfMovesFitsInTheReserve) {
+  fill();
+  ASSERT_TRUE(is_short());
+  for (size_t i = 0; i < pushed; ++i) broker.client().write("LMOVE q working LEFT RIGHT\r\n");
+  for (int i = 0; i < 10; ++i) idle();
+  EXPECT_EQ(std::ranges::count(broker.client().receive(), '|') + 1, pushed);
+  EXPECT_EQ(run("LLEN working"), std::to_string(pushed));
+}
+
 TEST_P(FullDiskTest, SpillingLeavesTheReserveAlone) {
   run("CONFIG SET maxmemory 512kb");
   fill();

@@ -184,10 +184,12 @@ TEST_F(LogTest, AFolderWithoutItsLastSegmentsIsRefused) {
 TEST_F(LogTest, ANearlyFullDiskIsNotSpentOnZeros) {
   broker.stop();
   for (const Bytes& file : disk.list()) disk.remove(file);
-  disk.capacity = 2 * TestBroker::segment_size;
+  disk.capacity = 4 * TestBroker::segment_size;
   broker.start();
   push_three();
-  EXPECT_EQ(disk.total_size() / block_size, 5);  // Two headers and three batches.
+  size_t written = 0;
+  for (const uint64_t number : segment_file.list(disk)) written += disk.contents(segment_file.name(number)).size();
+  EXPECT_EQ(written / block_size, 5);  // Two headers and three batches.
 }
 
 TEST_F(LogTest, ALongKeyIsLoggedOnceForAllItsElements) {
