@@ -12,6 +12,7 @@ namespace millrace::persistence {
 namespace {
 
 constexpr std::chrono::milliseconds sweep_interval{100};
+constexpr std::chrono::milliseconds pace_interval{500};
 // Extents are rewritten once they take more than `most_overhead` times their live bytes, until each takes less than
 // `overhead_to_rewrite`. The gap keeps one compaction from calling for the next.
 constexpr double most_overhead = 1.4;
@@ -70,6 +71,7 @@ void ExtentStore::keep_for(const Manifest& manifest) {
   for (const auto& [number, use] : history_) history_size_ += use.size;
   // Until the next sweep has counted, take the compaction to have left nothing to gain.
   live_ = size_;
+  dead_ = 0;
   stored_at_sweep_ = SIZE_MAX;
   swept_at_ = clock_.monotonic() - sweep_interval;
 }
@@ -81,8 +83,10 @@ ExtentSizes ExtentStore::sizes() const {
 }
 
 size_t ExtentStore::excess() const {
+  if (is_draining_) return dead_ > live_ / 4 ? dead_ : 0;
   // A page that has changed will take its space again.
-  return size_ - std::min(size_, history_size_ + times(live_ + PagePool::of_thread().changed_bytes(), most_overhead));
+  const size_t allowed = times(live_ + PagePool::of_thread().changed_bytes(), most_overhead) + options_.segment_size;
+  return size_ - std::min(size_, history_size_ + allowed);
 }
 
 std::set<uint32_t> ExtentStore::choose_sparse() const {
@@ -101,8 +105,9 @@ std::set<uint32_t> ExtentStore::choose_sparse() const {
     by_density.emplace(static_cast<double>(known.live()) / static_cast<double>(known.size), number);
   }
   // While there is little to gain, a half-consumed extent is left to die by itself.
-  const bool is_wasteful = room_for_copies_ || size > times(live, overhead_to_rewrite) + options_.segment_size;
   const double overhead = room_for_copies_ ? overhead_to_rewrite_when_short : overhead_to_rewrite;
+  const bool is_wasteful =
+      room_for_copies_ || (!is_draining_ && size > times(live, overhead_to_rewrite) + options_.segment_size);
   std::set<uint32_t> sparse;
   size_t moved = 0;
   for (const auto& [density, number] : by_density) {
@@ -124,20 +129,31 @@ void ExtentStore::maintain() {
 
 std::optional<Instant> ExtentStore::next_maintenance() const {
   if (removal_.valid()) return clock_.monotonic() + task_poll_interval;
-  if (stored_at_sweep_ == PagePool::of_thread().stored_bytes()) return std::nullopt;
+  if (stored_at_sweep_ == PagePool::of_thread().stored_bytes() && !is_draining_) return std::nullopt;
   return swept_at_ + sweep_interval;
+}
+
+void ExtentStore::note_pace(size_t stored) {
+  if (swept_at_ < paced_at_ + pace_interval) return;
+  is_draining_ = stored + options_.segment_size / 4 < stored_at_pace_;
+  paced_at_ = swept_at_;
+  stored_at_pace_ = stored;
 }
 
 void ExtentStore::sweep() {
   swept_at_ = clock_.monotonic();
   stored_at_sweep_ = PagePool::of_thread().stored_bytes();
-  live_ = 0;
+  note_pace(stored_at_sweep_);
+  live_ = dead_ = 0;
   std::vector<Bytes> names;
   std::erase_if(extents_, [&](const auto& entry) {
     const auto& [number, known] = entry;
     live_ += known.live();
-    if (known.pages->live_pages() > 0 || kept_.contains(number) || history_.contains(number) || number == open_)
+    if (known.pages->live_pages() > 0 || history_.contains(number) || number == open_) return false;
+    if (kept_.contains(number)) {
+      dead_ += known.size;
       return false;
+    }
     reader_.close(number);
     size_ -= known.size;
     names.push_back(extent_file.name(number));

@@ -52,6 +52,7 @@ class ExtentStore final : public PageSource {
     size_t live() const { return pages->live_bytes() + pages->live_pages() * FrameWriter::overhead; }
   };
 
+  void note_pace(size_t stored);
   void sweep();
 
   Disk& disk_;
@@ -68,9 +69,15 @@ class ExtentStore final : public PageSource {
   std::atomic<uint32_t> next_number_ = 1;
   bool loads_pages_ = false;
 
-  size_t live_ = 0;                    // As of the last sweep.
+  // As of the last sweep: the live bytes, and the size of the extents that only a snapshot keeps.
+  size_t live_ = 0;
+  size_t dead_ = 0;
   size_t stored_at_sweep_ = SIZE_MAX;  // While pages' images total the same, there is nothing new to remove.
   Instant swept_at_;
+  // While consumers are taking data fast, no page is copied: it would slow them, and most would soon die anyway.
+  bool is_draining_ = false;
+  Instant paced_at_;
+  size_t stored_at_pace_ = 0;
   std::future<void> removal_;
 };
 
