@@ -17,6 +17,12 @@ static_assert(sizeof(FrameHeader) == FrameWriter::overhead);
 
 }  // namespace
 
+bool is_whole_frame(View bytes, size_t offset) {
+  const auto header = read_as<FrameHeader>(bytes.data());
+  bytes.remove_prefix(sizeof header);
+  return header.size == bytes.size() && hash_bytes(bytes, offset) == header.checksum;
+}
+
 FrameWriter::FrameWriter(Disk& disk, const Bytes& name, const FileKind& kind)
     : file_{disk.open(name, OpenMode::write_direct)} {
   pending_.append(bytes_of(FileHeader{.tag = kind.tag}));

@@ -7,6 +7,9 @@
 // size and a checksum.
 namespace millrace::persistence {
 
+/// Whether these bytes, a header and contents, are the frame that was written at `offset`.
+bool is_whole_frame(View bytes, size_t offset);
+
 class FrameWriter {
  public:
   static constexpr size_t overhead = 16;  // For each frame.

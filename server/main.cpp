@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
   try {
     Invocation invocation = parse_command_line(argc, argv);
     if (auto* settings = std::get_if<Settings>(&invocation)) return serve(std::move(*settings));
+    if (const auto* tool = std::get_if<Tool>(&invocation)) return run_tool(*tool);
     if (const auto* text = std::get_if<PrintText>(&invocation)) {
       fmt::print("{}", text->text);
     } else if (std::get<Reference>(invocation) == Reference::settings) {

@@ -9,6 +9,7 @@
 #include "server/config/config_file.h"
 #include "server/config/declaration.h"
 #include "server/config/messages.h"
+#include "server/config/tool_options.h"
 
 namespace millrace::server {
 namespace {
@@ -42,6 +43,8 @@ void describe_program(CLI::App& app) {
       ->add_option("page", CLI::callback_t{}, "The page to print")
       ->required()
       ->check(CLI::IsMember({"commands", "settings"}));
+  describe_tools(app);
+  app.require_subcommand(0, 1);
 }
 
 // Shows only the flag's name, since what is joined to it may be a password.
@@ -101,7 +104,9 @@ Invocation parse_command_line(int argc, const char* const* argv) {
   if (const CLI::App& reference = *app.get_subcommand("reference"); reference.parsed()) {
     return reference["page"]->results().back() == "commands" ? Reference::commands : Reference::settings;
   }
-  return settings_from(app);
+  Settings settings = settings_from(app);
+  if (auto tool = tool_from(app, settings)) return *std::move(tool);
+  return settings;
 }
 
 }  // namespace millrace::server

@@ -1,0 +1,116 @@
+#include "server/tools/tool.h"
+
+#include <fmt/core.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+
+#include <filesystem>
+#include <random>
+
+#include "persistence/format.h"
+#include "server/broker.h"
+
+namespace millrace::server {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace persistence;
+
+fs::path make_unique_folder(const fs::path& prefix) {
+  std::string path = prefix.native() + "XXXXXX";
+  if (mkdtemp(path.data()) == nullptr) throw std::system_error{errno, std::generic_category(), "cannot create " + path};
+  return path;
+}
+
+class ScratchFolder {
+ public:
+  ScratchFolder() = default;
+  ScratchFolder(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  Disk& disk() { return *disk_; }
+
+ private:
+  fs::path path_ = make_unique_folder(fs::temp_directory_path() / "millrace-check-");
+  std::unique_ptr<Disk> disk_ = open_folder(path_);
+};
+
+// Extents and indexes never change, so a link keeps them at no cost. Segments are written over.
+void keep_originals(const Workbench& bench, const fs::path& dir) {
+  const fs::path kept = make_unique_folder(dir / "before-repair-");
+  const auto disk = open_folder(kept);
+  for (const auto& entry : fs::directory_iterator{dir}) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with(extent_file.prefix) || name.starts_with(index_file.prefix)) {
+      fs::create_hard_link(entry, kept / name);
+    } else if (name.starts_with(segment_file.prefix) || name == manifest_file.prefix) {
+      fs::copy_file(entry, kept / name);
+      disk->open(name, OpenMode::read)->sync();
+    }
+  }
+  disk->sync_names();
+  bench.print(fmt::format("The original files are kept in {}", kept.native()));
+}
+
+void copy_to_destination(const Workbench& bench, const Tool& tool, Disk& folder) {
+  const bool existed = fs::exists(tool.destination);
+  if (existed && fs::equivalent(tool.dir, tool.destination)) throw DiskError{"the copy needs a folder of its own"};
+  try {
+    const auto copy = open_folder(tool.destination);
+    tool.kind == Tool::Kind::backup ? back_up(bench, folder, *copy) : restore_folder(bench, folder, *copy, tool.point);
+  } catch (...) {
+    std::error_code ignored;
+    if (!existed) fs::remove(tool.destination, ignored);
+    throw;
+  }
+}
+
+bool work(const Workbench& bench, const Tool& tool) {
+  const auto folder = view_folder(tool.dir);
+  switch (tool.kind) {
+    case Tool::Kind::check:
+      return check_folder(bench, *folder, ScratchFolder{}.disk());
+    case Tool::Kind::log:
+      return print_log(bench, *folder, tool.filter);
+    case Tool::Kind::repair:
+      repair_folder(bench, *open_folder(tool.dir), ScratchFolder{}.disk(), [&] { keep_originals(bench, tool.dir); });
+      break;
+    case Tool::Kind::backup:
+    case Tool::Kind::restore:
+      copy_to_destination(bench, tool, *folder);
+      break;
+  }
+  return true;
+}
+
+}  // namespace
+
+int run_tool(const Tool& tool) {
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("millrace"));
+  spdlog::set_pattern("millrace: %v");
+  // Every file of a snapshot is held open, in case a running broker removes it.
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  try {
+    std::random_device device;
+    const auto entropy = [&] { return std::uniform_int_distribution<uint64_t>{}(device); };
+    table_seed = entropy();
+    const SystemClock clock;
+    const Broker broker{{}, {.clock = clock, .entropy = entropy}};
+    const bool succeeded =
+        work({broker.registry(), clock, entropy(), [](View line) { fmt::print("{}\n", line); }}, tool);
+    if (std::fflush(stdout) != 0) throw std::system_error{errno, std::generic_category(), "cannot write the output"};
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+  } catch (const std::exception& error) {
+    spdlog::error("{}", error.what());
+    return EXIT_FAILURE;
+  }
+}
+
+}  // namespace millrace::server
