@@ -77,11 +77,13 @@ void sync_newest_era(Disk& disk, const Manifest& manifest) {
 }
 
 std::vector<uint64_t> remove_eras(Disk& disk, const std::vector<Era>& eras, size_t spares_wanted) {
+  std::optional<FolderListing> folder;
   const auto discard = [&](const Bytes& name) {
     try {
-      disk.remove(name);
+      if (!folder) folder.emplace(disk);
+      if (folder->has(name)) disk.remove(name);
     } catch (const DiskError& error) {
-      spdlog::debug("{}", error.what());
+      spdlog::warn("A file that is no longer needed stays until the next start: {}", error.what());
     }
   };
   std::vector<uint64_t> spares;

@@ -86,7 +86,7 @@ void take_folders(const CLI::App& given, const Settings& settings, Tool& tool) {
 
 void describe_tools(CLI::App& app) {
   CLI::App& check = add_tool(app, "check", "Verify a data folder, or repair it",
-           "Exits with 0 if the folder is sound or has been repaired, and 1 if not.");
+                             "Exits with 0 if the folder is sound or has been repaired, and 1 if not.");
   add_switch(check, "--repair", "Keep the original files, and give up what is damaged. The broker must be stopped");
 
   CLI::App& log = add_tool(app, "log", "Print the log that is kept, an effect a line",
@@ -108,7 +108,8 @@ void describe_tools(CLI::App& app) {
                                        "A TIME is Unix milliseconds or ISO 8601, in local time unless it has a zone.");
   add_value(restore, "--position", "POSITION", "Stop after this batch")
       ->excludes(add_value(restore, "--time", "TIME", "Stop after the last batch that is no later"));
-  add_switch(restore, "--before-flush", "Stop just before the last FLUSHALL or FLUSHDB, up to any position or time given");
+  add_switch(restore, "--before-flush",
+             "Stop just before the last FLUSHALL or FLUSHDB, up to any position or time given");
 }
 
 std::optional<Tool> tool_from(const CLI::App& app, const Settings& settings) {

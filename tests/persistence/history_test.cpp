@@ -146,7 +146,8 @@ TEST_F(HistoryTest, AShortDiskTakesOrdinaryHistoryFirstAndNeedsNoWrite) {
   EXPECT_TRUE(drop_history());
   EXPECT_FALSE(drop_history());
   disk.before_change = nullptr;
-  broker.restart();
+  broker.stop();
+  broker.start();
   EXPECT_EQ(status().history_size, 0);
 }
 

@@ -66,7 +66,8 @@ TEST_F(RepairTest, AFlippedBitAnywhereIsFoundAndCostsNothing) {
     for (size_t offset = 0; offset < disk.contents(file).size(); offset += 5) places.emplace_back(file, offset);
   }
   for (size_t offset = 0; offset < sizeof(SegmentHeader); offset += 4) places.emplace_back(segment, offset);
-  for (size_t offset = 0; offset < sizeof(BatchHeader) + 5; offset += 4) places.emplace_back(segment, block_size + offset);
+  for (size_t offset = 0; offset < sizeof(BatchHeader) + 5; offset += 4)
+    places.emplace_back(segment, block_size + offset);
   for (const auto& [file, offset] : places) {
     MemoryDisk copy;
     FolderTools::copy_files(disk, copy);
@@ -108,8 +109,9 @@ TEST_F(RepairTest, ALostBatchCostsAllAfterItAndTheyAreListed) {
   MemoryDisk copy;
   EXPECT_THAT(FolderTools::backup(disk, copy), HasSubstr("whole up to position 1"));
   EXPECT_THAT(FolderTools::restore(disk, copy, {{1, never}}), HasSubstr("as of position 1"));
-  EXPECT_THAT(repair(), AllOf(HasSubstr(file + " is damaged at offset 8192"), HasSubstr("batch 2, which cannot be read"),
-                              HasSubstr(R"(batch 3 of 2027-01-15T08:00:00.000Z, which touched db0 "other", db0 "q")")));
+  EXPECT_THAT(repair(),
+              AllOf(HasSubstr(file + " is damaged at offset 8192"), HasSubstr("batch 2, which cannot be read"),
+                    HasSubstr(R"(batch 3 of 2027-01-15T08:00:00.000Z, which touched db0 "other", db0 "q")")));
   EXPECT_EQ(broker.dump(), "0 q ['first']\n");
   run("RPUSH q later");
   broker.restart();
