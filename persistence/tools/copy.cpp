@@ -68,18 +68,21 @@ class FolderCopy {
                                      : spell_time(limit.time) + " is earlier than what is kept, or in a gap");
   }
 
+  std::optional<size_t> flush_in(const LoggedBatch& batch) const {
+    std::optional<size_t> offset;
+    for_each_effect(bench_.catalog, batch.effects, std::nullopt, [&](const LoggedEffect& effect) {
+      if (effect.is_flush() && !offset) offset = effect.offset;
+    });
+    return offset;
+  }
+
   Stop find_flush(LogPoint limit) {
     for (const Era& era : eras_ | std::views::reverse) {
       source_ = &era;
       std::optional<Stop> stop;
       const LogSurvey survey = walk_log(view_, era, [&](const LoggedBatch& batch) {
         if (!is_within(batch.header, limit)) return false;
-        bool is_first = true;
-        for_each_effect(bench_.catalog, batch.effects, std::nullopt, [&](const LoggedEffect& effect) {
-          if (effect.is_flush() && std::exchange(is_first, false)) {
-            stop = {{batch.header.position - 1, never}, effect.offset};
-          }
-        });
+        if (const auto offset = flush_in(batch)) stop = {{batch.header.position - 1, never}, *offset};
         return true;
       });
       if (stop) return *stop;
@@ -137,6 +140,9 @@ class FolderCopy {
       // What follows a gap is read only to tell damage from a tear.
       if (!batch.is_reachable) return !is_finished();
       has_stopped = !is_within(batch.header, stop.limit);
+      if (has_stopped && flush_in(batch).value_or(0) > stop.bytes_of_next) {
+        spdlog::warn("Batch {} has writes ahead of its flush. Only --before-flush keeps them", batch.header.position);
+      }
       const View effects = has_stopped ? batch.effects.substr(0, stop.bytes_of_next) : batch.effects;
       if (!has_stopped || !effects.empty()) log.add(batch.segment, batch.header.time, effects);
       return !has_stopped;

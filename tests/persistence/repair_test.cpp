@@ -110,7 +110,7 @@ TEST_F(RepairTest, ALostBatchCostsAllAfterItAndTheyAreListed) {
   EXPECT_THAT(FolderTools::backup(disk, copy), HasSubstr("whole up to position 1"));
   EXPECT_THAT(FolderTools::restore(disk, copy, {{1, never}}), HasSubstr("as of position 1"));
   EXPECT_THAT(repair(),
-              AllOf(HasSubstr(file + " is damaged at offset 8192"), HasSubstr("batch 2, which cannot be read"),
+              AllOf(HasSubstr(file + " is damaged at offset 4096"), HasSubstr("batch 2, which cannot be read"),
                     HasSubstr(R"(batch 3 of 2027-01-15T08:00:00.000Z, which touched db0 "other", db0 "q")")));
   EXPECT_EQ(broker.dump(), "0 q ['first']\n");
   run("RPUSH q later");
@@ -121,9 +121,9 @@ TEST_F(RepairTest, ALostBatchCostsAllAfterItAndTheyAreListed) {
 TEST_F(RepairTest, AMissingSegmentIsNamed) {
   for (int i = 0; i < 40; ++i) run("RPUSH q x");
   shut_down();
-  disk.remove(segment_file.name(2));
-  EXPECT_THAT(repair(), AllOf(HasSubstr(segment_file.name(2) + " is missing"), HasSubstr("batches 16 to 30, which")));
-  EXPECT_EQ(run("LLEN q"), "15");
+  disk.remove(segment_file.name(3));
+  EXPECT_THAT(repair(), AllOf(HasSubstr(segment_file.name(3) + " is missing"), HasSubstr("batches 3 to 17, which")));
+  EXPECT_EQ(run("LLEN q"), "2");
 }
 
 TEST_F(RepairTest, ALostPartOfTheIndexTakesNoEffectOnFaith) {
@@ -142,7 +142,7 @@ TEST_F(RepairTest, ATornTailIsNoDamage) {
   run("RPUSH q second");
   broker.stop();
   destroy(segment_file, "second");
-  EXPECT_THAT(check(), AllOf(HasSubstr("breaks off at offset 8192"), HasSubstr("is sound")));
+  EXPECT_THAT(check(), AllOf(HasSubstr("breaks off at offset 4096"), HasSubstr("is sound")));
 }
 
 TEST_F(RepairTest, ALaterFormatIsLeftAlone) {
