@@ -95,7 +95,7 @@ TEST_F(HistoryTest, SegmentsAreStillRecycledUnderSteadyTraffic) {
 TEST_F(HistoryTest, ADrainedBacklogIsNotKept) {
   push_backlog();
   run("LTRIM backlog -1 -1");
-  idle();
+  for (int i = 0; i < 6; ++i) idle();  // The reserve takes two seconds to shrink.
   EXPECT_LT(disk.total_size(), 1200 * kib);
 }
 
