@@ -116,7 +116,7 @@ void MemoryDisk::rename(const Bytes& from, const Bytes& to) {
 
 void MemoryDisk::remove(const Bytes& name) {
   announce("remove", name);
-  EXPECT_EQ(names_.erase(name), 1) << name;
+  if (names_.erase(name) == 0) throw persistence::DiskError{"cannot remove " + path_of(name)};
   name_history_.push_back(names_);
 }
 
