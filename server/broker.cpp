@@ -21,7 +21,8 @@ namespace {
 EngineOptions engine_options(const Settings& settings) {
   return {
       .password = settings.requirepass,
-      .limits = {.max_word_size = settings.proto_max_bulk_len, .max_request_size = settings.client_query_buffer_limit}};
+      .limits = {.max_word_size = settings.proto_max_bulk_len, .max_request_size = settings.client_query_buffer_limit},
+      .client_memory = settings.maxmemory == 0 ? SIZE_MAX / 2 : std::max(settings.maxmemory / 4, 32 * mib)};
 }
 
 std::chrono::milliseconds script_time_limit(const Settings& settings) {

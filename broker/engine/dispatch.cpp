@@ -39,6 +39,7 @@ std::unique_ptr<Wait> Engine::execute(Session& session, Words words) {
   Call call{*this, keyspace_, session, reply_for(session), *command, words, session.db, Origin::client};
   const size_t output_before = session.output_.size();
   running_ = &session;
+  session.request_output_start_ = output_before;
   session.running_ = true;
   try {
     run(call);
@@ -117,6 +118,15 @@ void Engine::run(Call& call) {
   keyspace_.events().begin_command(call.command.declaration.event);
   // What the broker runs itself is a step of other work, which may hold views of pages.
   if (call.origin != Origin::broker) pages_.relieve_if_full();
+  Session& session = call.session;
+  const bool is_data_command = call.command.has(Flags::readonly) || call.command.has(Flags::write);
+  if (is_data_command && call.origin != Origin::broker && !call.command.has(Flags::no_script)) {
+    // The reads of a transaction are counted together. Its writes are not, so that it is seldom left half done.
+    const size_t from = session.output_.size();
+    session.refusable_ = call.command.has(Flags::write) ? Session::Refusable{from, from, keyspace_.stats().effects}
+                                                        : Session::Refusable{from, session.request_output_start_};
+  }
+  const absl::Cleanup end_reply = [&] { session.refusable_.reset(); };
   try {
     if (call.origin != Origin::broker && rationing_->concerns(call.command)) rationing_->admit(call, *running_);
     const bool may_be_limited = call.command.state_demand && keyspace_.size(shadow_database(call.db)) > 0;

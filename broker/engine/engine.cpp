@@ -15,12 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A client that does not read its replies gets no more until it does. Its requests are still read, since some clients
-// write a whole pipeline first.
-// In a shortage this also splits a long pipeline of moves into batches that the reserve can take.
-size_t max_unsent_replies(const Session& session, const shortage::Rationing& rationing) {
-  return session.authenticated && !rationing.is_on() ? 16 * mib : 16 * kib;
-}
 constexpr RequestLimits limits_before_auth{.max_words = 10, .max_word_size = 16 * kib, .max_request_size = 256 * kib};
 
 // Below this, handing a batch to another thread costs more than the engine gains by working on.
@@ -92,8 +86,9 @@ void Engine::serve(Session& session) {
 }
 
 void Engine::run_requests(Session& session) {
+  review_client_memory_if_due();
   while (!session.is_blocked() && !session.held_ && !session.closing_ && serving_) {
-    session.stalled_ = session.output_.size() > max_unsent_replies(session, *rationing_);
+    session.stalled_ = session.output_.size() > max_unsent_replies(session);
     if (session.stalled_) break;
     const View input = session.input_.view().substr(session.parsed_);
     const size_t size = session.parser_.parse(input, session.authenticated ? options_.limits : limits_before_auth);
@@ -107,6 +102,7 @@ void Engine::run_requests(Session& session) {
     if (input.front() != '*' && is_http(words)) throw ProtocolError{"this is not an HTTP port"};
     if (const auto wait = execute(session, words)) waiters_->park(session, words, *wait);
     if (!is_busy()) waiters_->serve_ready();
+    review_client_memory_if_due();
   }
   if (!session.authenticated && session.unread_input() > limits_before_auth.max_request_size) session.drop();
   if (session.unread_input() > options_.limits.max_request_size) {
@@ -256,7 +252,7 @@ void Engine::release(std::vector<Release>& releases) {
     const bool is_listed = --session.releases_awaited_ > 0 || session.send_requested_;
     if (!is_listed && (session.dropped_ || (session.closing_ && session.output_.empty()))) {
       end(session);
-    } else if (session.stalled_ && session.output_.size() <= max_unsent_replies(session, *rationing_) / 2) {
+    } else if (session.stalled_ && session.output_.size() <= max_unsent_replies(session) / 2) {
       resumable_.push_back(&session);
     }
   }

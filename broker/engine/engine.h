@@ -26,6 +26,8 @@ class Rationing;
 struct EngineOptions {
   Bytes password;  // Empty for none.
   RequestLimits limits;
+  /// What all clients' requests and replies may take, besides the client that has most. One reply may take half.
+  size_t client_memory = SIZE_MAX / 2;
 };
 
 struct EngineStats {
@@ -151,6 +153,13 @@ class Engine {
   void enqueue(Session& session, const Command& command, Words words);
   void run(Call& call);
   bool is_busy() const { return !busy_error_.empty(); }
+  size_t max_unsent_replies(const Session& session) const;
+  void review_client_memory_if_due() {
+    if (stats_.bytes_in + Output::usage().allocated - traffic_at_review_ > options_.client_memory / 16) [[unlikely]]
+      review_client_memory();
+  }
+  void review_client_memory();
+  void evict(Session& session);
   void resume_sessions();
   void ring_alarms();
   void wait_for_space();
@@ -186,6 +195,8 @@ class Engine {
   std::vector<Session*> sending_;    // With output that waits for the open batch.
   std::vector<Release> committing_;  // Output that waits for the batch on its way to the disk.
   std::vector<Release> committed_;
+  uint64_t traffic_at_review_ = 0;  // The bytes that had passed through clients' buffers.
+  bool is_output_crowded_ = false;
   bool overlapping_ = false;
   bool serving_ = true;
   std::function<void()> wake_ = [] {};

@@ -62,13 +62,13 @@ struct ClientState {
 };
 
 /// One client's conversation with the engine.
-class Session : public ClientState {
+class Session : public ClientState, private Output::Guard {
  public:
   Session(Engine& engine, Transport& transport);
   /// One with no client, for the commands that a script or the broker itself runs.
   explicit Session(Engine& engine);
   Session(const Session&) = delete;
-  ~Session();
+  ~Session() override;
 
   /// Room for the next read, valid until `Engine::receive`.
   std::span<char> input_room();
@@ -111,7 +111,16 @@ class Session : public ClientState {
   friend class Engine;
   friend class Waiters;
 
+  /// The reply that is being written, if it can be refused for its size.
+  struct Refusable {
+    size_t start;
+    size_t counted_from;
+    std::optional<uint64_t> effects;  // The count at the start of a command that writes.
+    size_t largest_element = 0;       // It is not counted.
+  };
+
   void enqueue_send();
+  void before_growth(size_t size) override;
 
   Engine& engine_;
   Transport& transport_;
@@ -119,7 +128,9 @@ class Session : public ClientState {
   size_t parsed_ = 0;
   size_t last_read_size_ = 0;
   RequestParser parser_;
-  Output output_;
+  Output output_{static_cast<Guard&>(*this)};
+  size_t request_output_start_ = 0;
+  std::optional<Refusable> refusable_;
   Output pushed_during_command_;
   RespReply reply_{output_};
   size_t backlog_ = 0;

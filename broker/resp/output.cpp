@@ -11,11 +11,32 @@ constexpr size_t slab_overhead = 64;
 
 }  // namespace
 
+template <class T>
+struct Output::CountingAllocator {
+  using value_type = T;
+
+  CountingAllocator() = default;
+  template <class Other>
+  explicit CountingAllocator(const CountingAllocator<Other>& /*other*/) {}
+
+  T* allocate(size_t count) {
+    thread_usage.held += count * sizeof(T);
+    thread_usage.allocated += count * sizeof(T);
+    return std::allocator<T>{}.allocate(count);
+  }
+  void deallocate(T* block, size_t count) {
+    thread_usage.held -= count * sizeof(T);
+    std::allocator<T>{}.deallocate(block, count);
+  }
+  bool operator==(const CountingAllocator&) const = default;
+};
+
 void Output::start_slab(size_t needed) {
+  if (guard_) guard_->before_growth(needed);
   seal();
   const size_t wanted = std::clamp(std::bit_ceil(size() * 4), min_slab_size_, max_slab_size) - slab_overhead;
   const size_t capacity = std::max(needed, wanted);
-  slab_ = std::make_shared_for_overwrite<char[]>(capacity);
+  slab_ = std::allocate_shared_for_overwrite<char[]>(CountingAllocator<char>{}, capacity);
   unsealed_ = cursor_ = slab_.get();
   limit_ = cursor_ + capacity;
 }
@@ -74,6 +95,17 @@ void Output::consume(size_t count) {
     // An idle connection holds no slab.
     slab_.reset();
     unsealed_ = cursor_ = limit_ = nullptr;
+  }
+}
+
+void Output::truncate(size_t size) {
+  seal();
+  while (sealed_size_ > size) {
+    View& last = slices_.back().bytes;
+    const size_t cut = std::min(last.size(), sealed_size_ - size);
+    last.remove_suffix(cut);
+    sealed_size_ -= cut;
+    if (last.empty()) slices_.pop_back();
   }
 }
 

@@ -11,7 +11,23 @@ namespace millrace {
 /// Bytes on their way to a client, as a chain of slices of slabs. Written bytes never move, so slabs can be shared.
 class Output {
  public:
+  class Guard {
+   public:
+    virtual ~Guard() = default;
+    /// Called before memory is taken for `size` more bytes. It may truncate the output and throw.
+    virtual void before_growth(size_t size) = 0;
+  };
+
+  /// The bytes of all this thread's slabs: those that are alive, and those that ever were.
+  struct Usage {
+    size_t held;
+    uint64_t allocated;
+  };
+
   explicit Output(size_t min_slab_size = kib) : min_slab_size_{min_slab_size} {}
+  explicit Output(Guard& guard) : min_slab_size_{kib}, guard_{&guard} {}
+
+  static Usage usage() { return thread_usage; }
 
   size_t size() const { return sealed_size_ + (cursor_ - unsealed_); }
   bool empty() const { return size() == 0; }
@@ -34,6 +50,8 @@ class Output {
   /// Fills `pieces` with the first slices, up to `max_bytes` in all, and returns how many.
   size_t gather(std::span<View> pieces, size_t max_bytes = SIZE_MAX);
   void consume(size_t count);
+  /// Keeps only the first `size` bytes.
+  void truncate(size_t size);
   /// Forgets the contents, but goes on writing in the same slab.
   void clear();
 
@@ -43,6 +61,11 @@ class Output {
     Slab slab;
     View bytes;
   };
+
+  template <class T>
+  struct CountingAllocator;
+
+  static inline thread_local constinit Usage thread_usage{};
 
   void start_slab(size_t needed);
   void seal();
@@ -56,6 +79,7 @@ class Output {
   char* cursor_ = nullptr;
   char* limit_ = nullptr;
   size_t min_slab_size_;
+  Guard* guard_ = nullptr;
 };
 
 }  // namespace millrace

@@ -14,7 +14,7 @@ struct ProtocolError : std::runtime_error {
 };
 
 struct RequestLimits {
-  size_t max_words = INT32_MAX;
+  size_t max_words = size_t{1} << 24;
   size_t max_word_size = 512 * mib;
   size_t max_request_size = gib;
 };

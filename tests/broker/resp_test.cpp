@@ -69,7 +69,7 @@ TEST(RequestParser, NamesWhatIsMalformed) {
       {"*x\r\n", "invalid multibulk length"},
       {"*\r\n", "invalid multibulk length"},
       {"*1\n", "invalid multibulk length"},
-      {"*2147483648\r\n", "invalid multibulk length"},
+      {"*16777217\r\n", "invalid multibulk length"},
       {"*" + Bytes(30, '9'), "invalid multibulk length"},
       {"*1\r\n:1\r\n", "expected '$', got ':'"},
       {"*1\r\n\r\n", "expected '$', got '\\r'"},

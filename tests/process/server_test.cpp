@@ -118,7 +118,7 @@ TEST_F(ServerTest, DeclaredLengthsCostNoMemory) {
   std::list<SocketClient> boasters;
   for (int i = 0; i < 20; ++i) {
     SocketClient& boaster = boasters.emplace_back(server.port());
-    boaster.write("PING\r\n*2000000000\r\n$500000000\r\nxx");
+    boaster.write("PING\r\n*16777216\r\n$500000000\r\nxx");
     boaster.read();
   }
   EXPECT_EQ(client.run("PING"), "+PONG");
