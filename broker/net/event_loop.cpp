@@ -28,6 +28,7 @@ constexpr Duration longest_spin = 100us;
 struct Listener {
   tcp::acceptor acceptor;
   asio::steady_timer retry;
+  bool is_failing = false;
 };
 
 }  // namespace
@@ -96,13 +97,14 @@ class EventLoop::Impl {
   void accept(Listener& listener) {
     listener.acceptor.async_accept([this, &listener](std::error_code error, tcp::socket socket) {
       if (stopping_) return;
+      const bool was_failing = std::exchange(listener.is_failing, bool{error});
       if (!error) {
         admit(std::move(socket));
         accept(listener);
         return;
       }
       // Most likely out of descriptors, and trying again at once would spin.
-      spdlog::warn("Cannot accept a connection: {}", error.message());
+      if (!was_failing) spdlog::warn("Cannot accept connections for now: {}", error.message());
       listener.retry.expires_after(accept_retry_delay);
       listener.retry.async_wait([this, &listener](std::error_code /*error*/) { accept(listener); });
     });

@@ -14,8 +14,8 @@
 namespace millrace::test {
 namespace {
 
-std::vector<Bytes> server_command(const TempFolder& data, const std::vector<Bytes>& flags) {
-  std::vector<Bytes> command{built_program("millrace"), "--port", "0", "--dir", data.path()};
+std::vector<Bytes> server_command(const TempFolder& data, const std::vector<Bytes>& flags, std::vector<Bytes> command) {
+  command.insert(command.end(), {built_program("millrace"), "--port", "0", "--dir", data.path()});
   command.insert(command.end(), flags.begin(), flags.end());
   return command;
 }
@@ -75,8 +75,8 @@ int Process::stop(int signal) {
   return wait();
 }
 
-ServerProcess::ServerProcess(const TempFolder& data, const std::vector<Bytes>& flags)
-    : Process{server_command(data, flags)} {
+ServerProcess::ServerProcess(const TempFolder& data, const std::vector<Bytes>& flags, std::vector<Bytes> launcher)
+    : Process{server_command(data, flags, std::move(launcher))} {
   constexpr View ready = "Ready to accept connections on 127.0.0.1:";
   while (port_ == 0 && is_running()) {
     std::this_thread::sleep_for(std::chrono::milliseconds{2});

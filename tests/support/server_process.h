@@ -45,8 +45,9 @@ class Process {
 /// The `millrace` program on a free port of the loopback address.
 class ServerProcess : public Process {
  public:
-  /// Returns when it accepts connections, or has exited.
-  explicit ServerProcess(const TempFolder& data, const std::vector<Bytes>& flags = {});
+  /// Returns when it accepts connections, or has exited. A `launcher` is a command that runs its last arguments.
+  explicit ServerProcess(const TempFolder& data, const std::vector<Bytes>& flags = {},
+                         std::vector<Bytes> launcher = {});
   uint16_t port() const { return port_; }
 
  private:
