@@ -19,6 +19,9 @@ class ExtentStore final : public PageSource {
   void load_all();
 
   Ref<Extent> extent(uint32_t number) override;
+  bool has_room_at(Address address, size_t size) const override {
+    return address.offset + size <= extents_.at(address.extent).size;
+  }
   void fetch(Address address, std::span<char> image) override { reader_.read(address, image); }
   bool loads_pages() const override { return loads_pages_; }
 

@@ -29,6 +29,7 @@ std::optional<BatchHeader> BatchHeader::read(View bytes, uint64_t salt) {
   if (bytes.size() < sizeof(BatchHeader)) return std::nullopt;
   const auto header = read_as<BatchHeader>(bytes.data());
   if (header.salt != salt || header.checksum != header.compute_checksum()) return std::nullopt;
+  if (header.size > SIZE_MAX / 2) return std::nullopt;  // Its end would wrap round.
   return header;
 }
 

@@ -71,6 +71,7 @@ class LogRecovery {
   void replay_batches(SegmentScan& scan) {
     while (const auto header = BatchHeader::read(from(scan.replayed_end), salt_)) {
       const View effects = from(scan.replayed_end + sizeof(BatchHeader)).substr(0, header->size);
+      if (effects.size() < header->size) break;
       if (header->position != end_.position + 1 || hash_bytes(effects, salt_) != header->effects_checksum) break;
       try {
         replay_(effects);

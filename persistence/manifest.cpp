@@ -13,6 +13,12 @@ namespace {
 constexpr const char* own_name = "manifest";
 constexpr const char* manifest_draft = "manifest.new";
 
+// An era's files are removed with it, so they must not be those of the present.
+bool lies_before(const Era& era, const Checkpoint& present) {
+  return era.snapshot != present.snapshot && era.end_segment <= present.first_segment &&
+         std::max(era.end_time, era.flushed_at) < never / 2;
+}
+
 }  // namespace
 
 size_t Checkpoint::snapshot_size() const {
@@ -57,14 +63,21 @@ size_t Manifest::history_size() const {
 Manifest Manifest::read(Disk& disk) {
   if (!FolderListing{disk}.has(own_name)) report_missing(disk, own_name);
   FrameReader file{disk, own_name, manifest_file};
-  auto manifest = Reader{file.next()}.take<Manifest>();
+  Manifest manifest;
+  try {
+    Reader{file.next()}(manifest);
+  } catch (const CorruptData& error) {
+    file.reject(error.what());
+  }
+  for (const Era& era : manifest.history) {
+    if (!lies_before(era, manifest)) file.reject("its history is out of order");
+  }
   const FolderListing folder{disk};
   std::erase_if(manifest.history, [&](const Era& era) {
-    std::vector<Bytes> names = era.snapshot_files();
     for (uint64_t number = era.first_segment; number < era.end_segment; ++number) {
-      names.push_back(segment_file.name(number));
+      if (!folder.has(segment_file.name(number))) return true;
     }
-    return !std::ranges::all_of(names, [&](const Bytes& name) { return folder.has(name); });
+    return !std::ranges::all_of(era.snapshot_files(), [&](const Bytes& name) { return folder.has(name); });
   });
   return manifest;
 }

@@ -51,6 +51,12 @@ class ExtentCensus final : public PageSink {
   SnapshotFiles files_{plan_.checkpoint};
 };
 
+Millis take_expiry(Reader& reader) {
+  const auto time_before_never = reader.take<Millis>();
+  if (time_before_never < 0) throw CorruptData{"an expiry is out of range"};
+  return never - time_before_never;
+}
+
 }  // namespace
 
 SnapshotFiles write_snapshot(Disk& disk, const SnapshotPlan& plan, ExtentWriter& copies, const std::stop_token& stop) {
@@ -84,7 +90,7 @@ IndexEntry IndexEntry::take(Reader& reader, const Catalog& catalog) {
   const int db = take_database(reader);
   Ref<Value> value = catalog.type(reader.take<uint8_t>()).create();
   const auto key = reader.take<View>();
-  const Millis expiry = never - reader.take<Millis>();
+  const Millis expiry = take_expiry(reader);
   value->load(reader);
   return {db, key, expiry, std::move(value)};
 }

@@ -20,6 +20,8 @@ class PageSource {
   virtual ~PageSource() = default;
   /// Throws CorruptData if there is no such one.
   virtual Ref<Extent> extent(uint32_t number) = 0;
+  /// Whether an image of this size can lie there.
+  virtual bool has_room_at(Address /*address*/, size_t /*size*/) const { return true; }
   /// Fills `image`. Throws if it is not what was stored.
   virtual void fetch(Address address, std::span<char> image) = 0;
   /// Whether a container that is being loaded should read its pages now, and not when they are first needed.

@@ -33,7 +33,7 @@ class NodeTable {
     auto& bucket = static_cast<Bucket&>(*directory_.edit(hash));
     bucket.entries.insert(bucket.entries.begin() + bucket.first_for(hash), {hash, std::move(node)});
     ++size_;
-    if (bucket.entries.size() < max_entries) return;
+    if (bucket.entries.size() < max_entries || directory_.bits(hash) == Directory::max_bits) return;
 
     auto lower = make_node<Bucket>();
     auto upper = make_node<Bucket>();

@@ -182,7 +182,13 @@ Ref<Page> Page::restore(Reader& reader) {
   auto page = make_node<Page>();
   Address address;
   reader(address.extent, address.offset, page->count_, page->heap_, page->bytes_);
-  page->set_address(reader.pages().extent(address.extent), address.offset);
+  Ref<Extent> extent = reader.pages().extent(address.extent);
+  const bool is_sound = page->is_blob() ? page->count_ == 1 && needs_blob(page->bytes_)
+                                        : page->bytes_ <= page->heap_ && page->image_size() <= max_size;
+  if (!is_sound || !reader.pages().has_room_at(address, page->image_size())) {
+    throw CorruptData{"a page has an impossible size"};
+  }
+  page->set_address(std::move(extent), address.offset);
   page->spill();
   if (reader.pages().loads_pages()) page->use();
   return page;

@@ -272,6 +272,7 @@ void Table::load(Reader& reader) {
     uint64_t hash = 0;
     do {
       const int bits = reader.take<int>();
+      if (bits < buckets_.bits(hash) || bits > Directory::max_bits) throw CorruptData{"a bucket has a wrong range"};
       while (buckets_.bits(hash) < bits) buckets_.split(hash, {}, {});
       buckets_.assign(hash, Page::restore(reader));
       hash = buckets_.next_range(hash);

@@ -265,6 +265,7 @@ void Tree::load(Reader& reader) {
   for (const auto total = reader.take<size_t>(); size() < total;) {
     auto separator = reader.take<Bytes>();
     auto leaf = Page::restore(reader);
+    if (leaf->count() == 0 || leaf->count() > total - size()) throw CorruptData{"a page has a wrong count"};
     const Weight weight{leaf->count(), leaf->bytes()};
     const Cursor end = seek(size());
     add_weight(end, weight);
