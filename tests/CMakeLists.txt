@@ -1,16 +1,32 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS broker/*.cpp delay/*.cpp persistence/*.cpp process/*.cpp pubsub/*.cpp
-     queues/*.cpp server/*.cpp streams/*.cpp support/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp simulation/model.cpp simulation/simulator.cpp)
+add_library(millrace_test_support STATIC ${sources})
+target_link_libraries(millrace_test_support PUBLIC millrace_server GTest::gmock)
+target_compile_definitions(millrace_test_support PUBLIC MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+millrace_compile_by_folder(millrace_test_support)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS broker/*.cpp delay/*.cpp fuzz/*_target.cpp fuzz/*_test.cpp persistence/*.cpp
+     process/*.cpp pubsub/*.cpp queues/*.cpp server/*.cpp streams/*.cpp)
 add_executable(millrace-tests ${sources})
-target_link_libraries(millrace-tests PRIVATE millrace_server GTest::gmock_main)
+target_link_libraries(millrace-tests PRIVATE millrace_test_support GTest::gmock_main)
 millrace_compile_by_folder(millrace-tests)
 gtest_discover_tests(millrace-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 
 # The tests under process/ run these programs.
 add_dependencies(millrace-tests millrace example-worker-fleet example-chat-room example-delayed-tasks)
-target_compile_definitions(millrace-tests PRIVATE MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+add_executable(millrace-simulate simulation/main.cpp)
+target_link_libraries(millrace-simulate PRIVATE millrace_allocator millrace_test_support)
+
+# One of the tests by itself, so that ThreadSanitizer's build can leave out the rest.
+if(MILLRACE_SANITIZE STREQUAL thread)
+  add_executable(millrace-threads-test process/threads_test.cpp support/resp_text.cpp support/server_process.cpp)
+  target_include_directories(millrace-threads-test PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(millrace-threads-test PRIVATE GTest::gmock_main)
+  add_dependencies(millrace-threads-test millrace)
+endif()
 
 function(add_client_test name)
   add_test(NAME clients.${name} COMMAND ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/clients)

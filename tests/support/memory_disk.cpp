@@ -48,8 +48,7 @@ class MemoryDisk::MemoryFile final : public persistence::File {
 
   void write_synced(size_t offset, View bytes) override {
     write(offset, bytes);
-    disk_.announce("sync", name());
-    write_into(inode_->synced, offset, bytes);
+    if (disk_.begin_sync(name())) write_into(inode_->synced, offset, bytes);
   }
 
   void truncate(size_t size) override {
@@ -59,8 +58,7 @@ class MemoryDisk::MemoryFile final : public persistence::File {
   }
 
   void sync() override {
-    disk_.announce("sync", name());
-    inode_->synced = inode_->current;
+    if (disk_.begin_sync(name())) inode_->synced = inode_->current;
   }
 
  private:
@@ -88,6 +86,11 @@ class MemoryDisk::MemoryFile final : public persistence::File {
 
 void MemoryDisk::announce(View operation, const Bytes& name) const {
   if (before_change) before_change(operation, name);
+}
+
+bool MemoryDisk::begin_sync(const Bytes& name) const {
+  announce("sync", name);
+  return !ignores_sync || !ignores_sync(name);
 }
 
 std::unique_ptr<persistence::File> MemoryDisk::open(const Bytes& name, OpenMode mode) {
@@ -121,8 +124,7 @@ void MemoryDisk::remove(const Bytes& name) {
 }
 
 void MemoryDisk::sync_names() {
-  announce("sync", "");
-  name_history_ = {names_};
+  if (begin_sync("")) name_history_ = {names_};
 }
 
 void MemoryDisk::lose_power() { restart_with(name_history_.front()); }

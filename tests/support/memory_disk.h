@@ -34,6 +34,8 @@ class MemoryDisk final : public persistence::Disk {
   size_t capacity = gib;
   /// Called with "write", "allocate", "sync", "truncate", "rename" or "remove" before each change. It may throw.
   std::function<void(View operation, const Bytes& name)> before_change;
+  /// Whether syncs of this file do nothing, as if the broker had left them out. The folder's own name is empty.
+  std::function<bool(const Bytes& name)> ignores_sync;
 
  private:
   class MemoryFile;
@@ -47,6 +49,7 @@ class MemoryDisk final : public persistence::Disk {
   using Names = std::map<Bytes, std::shared_ptr<Inode>>;
 
   void announce(View operation, const Bytes& name) const;
+  bool begin_sync(const Bytes& name) const;
   void restart_with(Names names);
 
   Names names_;
