@@ -77,7 +77,7 @@ void Keyspace::count_read(const KeyName& key, bool found) {
 Value& Keyspace::install(const KeyName& key, Ref<Value> value) {
   remove(key);
   Value& installed = *value;
-  installed.key_ = key.name;
+  installed.key_ = CompactBytes{key.name};
   installed.armed_for_ = never;
   set_use(installed, 0, first_frequency);
   if (census_) census_->on_key(key, &installed);

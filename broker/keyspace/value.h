@@ -4,6 +4,7 @@
 
 #include "broker/base/bytes.h"
 #include "broker/base/clock.h"
+#include "broker/base/compact_bytes.h"
 #include "broker/keyspace/events.h"
 #include "broker/store/node.h"
 
@@ -39,7 +40,7 @@ class Value : public Node {
   explicit Value(const Type& type) : type_{&type} {}
 
   const Type& type() const { return *type_; }
-  View key() const { return key_; }
+  View key() const { return key_.view(); }
   /// The last millisecond in which the key exists.
   Millis expires_at() const { return expires_at_; }
 
@@ -56,7 +57,7 @@ class Value : public Node {
   uint32_t touched_at_ : 24 = 0;  // The low bits of Unix seconds, which wrap after 194 days.
   uint32_t frequency_ : 8 = 0;
   const Type* type_;
-  Bytes key_;
+  CompactBytes key_;
   Millis expires_at_ = never;
   Millis armed_for_ = never;
 };

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
-#include <vector>
 
 #include "broker/store/directory.h"
 
@@ -93,7 +94,7 @@ class NodeTable {
       return nullptr;
     }
 
-    std::vector<Entry> entries;
+    absl::InlinedVector<Entry, 1> entries;  // A job's hash often has just one blob.
   };
 
   void merge_while_sparse(uint64_t hash) {

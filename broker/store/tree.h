@@ -3,6 +3,7 @@
 #include <array>
 #include <vector>
 
+#include "broker/base/compact_bytes.h"
 #include "broker/store/page.h"
 
 namespace millrace {
@@ -25,7 +26,7 @@ class Tree {
     Ref<Node> node;
     Weight weight;
     // Above all of the previous child and at most all of this one. Unused for a first child, and in trees by position.
-    Bytes separator;
+    CompactBytes separator;
   };
 
   struct Branch final : Node {

@@ -114,7 +114,7 @@ Tree::Cursor Tree::descend_to(View key) const {
   for (size_t level = 0; level < height_; ++level) {
     auto* branch = static_cast<Branch*>(node);
     const auto& children = branch->children;
-    const auto starts_before = [&](size_t i) { return !is_less(key, children[i].separator); };
+    const auto starts_before = [&](size_t i) { return !is_less(key, children[i].separator.view()); };
     cursor.path_[level] = {branch, partition_point(1, children.size(), starts_before) - 1};
     node = cursor.path_[level].child().node.get();
   }

@@ -10,9 +10,9 @@ namespace {
 constexpr size_t max_children = 64;
 constexpr size_t max_leaf_records = 256;
 
-Bytes shortest_separator(View below, View above) {
+CompactBytes shortest_separator(View below, View above) {
   const auto differs = std::ranges::mismatch(below, above).in2;
-  return Bytes{above.substr(0, differs - above.begin() + 1)};
+  return CompactBytes{above.substr(0, differs - above.begin() + 1)};
 }
 
 const Page& as_page(const Ref<Node>& node) { return static_cast<const Page&>(*node); }
@@ -132,7 +132,8 @@ void Tree::split_leaf(Cursor& at, size_t index, Order order) {
 void Tree::set_leaves(Cursor& at, Ref<Node> left, Ref<Node> right, Order order) {
   const Page& lower = as_page(left);
   const Page& upper = as_page(right);
-  Bytes separator = order == Order::sorted ? shortest_separator(lower.at(lower.count() - 1), upper.at(0)) : Bytes{};
+  auto separator =
+      order == Order::sorted ? shortest_separator(lower.at(lower.count() - 1), upper.at(0)) : CompactBytes{};
   owner(at, height_) = std::move(left);
   add_sibling(at, {std::move(right), {upper.count(), upper.bytes()}, std::move(separator)});
 }
@@ -152,7 +153,7 @@ void Tree::add_sibling(const Cursor& at, Child right) {
     children.shrink_to_fit();
     Weight weight;
     for (const Child& child : upper->children) weight += child.weight;
-    Bytes separator = std::move(upper->children.front().separator);
+    CompactBytes separator = std::move(upper->children.front().separator);
     right = {std::move(upper), weight, std::move(separator)};
   }
   auto root = make_node<Branch>();
@@ -256,14 +257,14 @@ void Tree::save_leaves(Writer& writer, const Node& node, size_t height, View sep
   }
   const auto& children = static_cast<const Branch&>(node).children;
   for (const Child& child : children) {
-    save_leaves(writer, *child.node, height - 1, &child == children.data() ? separator : View{child.separator});
+    save_leaves(writer, *child.node, height - 1, &child == children.data() ? separator : child.separator.view());
   }
 }
 
 void Tree::load(Reader& reader) {
   *this = {};
   for (const auto total = reader.take<size_t>(); size() < total;) {
-    auto separator = reader.take<Bytes>();
+    CompactBytes separator{reader.take<View>()};
     auto leaf = Page::restore(reader);
     if (leaf->count() == 0 || leaf->count() > total - size()) throw CorruptData{"a page has a wrong count"};
     const Weight weight{leaf->count(), leaf->bytes()};
