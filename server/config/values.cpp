@@ -100,6 +100,8 @@ std::optional<size_t> SizeOrAuto::parse(View text) const {
   return is_keyword(text, "AUTO") ? Settings::automatic : Size::parse(text);
 }
 
+std::string SizeOrAuto::print(size_t bytes) { return bytes == Settings::automatic ? "auto" : Size::print(bytes); }
+
 std::string SizeOrAuto::spell(size_t bytes) { return bytes == Settings::automatic ? "auto" : Size::spell(bytes); }
 
 std::string Keyword::allowed() const {

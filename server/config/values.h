@@ -52,6 +52,7 @@ struct Size : Count {
 struct SizeOrAuto : Size {
   std::string allowed() const { return "auto, or " + Size::allowed(); }
   std::optional<size_t> parse(View text) const;
+  static std::string print(size_t bytes);
   static std::string spell(size_t bytes);
 };
 
