@@ -9,7 +9,6 @@
 #include "broker/base/bytes.h"
 #include "server/memory.h"
 
-// NOLINTBEGIN(cppcoreguidelines-no-malloc, cppcoreguidelines-owning-memory)
 namespace {
 
 using millrace::server::allocated_bytes;
@@ -36,7 +35,6 @@ void deallocate(void* block) {
 }
 
 }  // namespace
-// NOLINTEND(cppcoreguidelines-no-malloc, cppcoreguidelines-owning-memory)
 
 void* operator new(size_t size) { return or_throw(try_allocate(size)); }
 void* operator new[](size_t size) { return or_throw(try_allocate(size)); }

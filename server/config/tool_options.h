@@ -5,7 +5,7 @@
 #include "server/config/settings.h"
 #include "server/tools/tool.h"
 
-namespace CLI {  // NOLINT(readability-identifier-naming)
+namespace CLI {  // NOLINT(readability-identifier-naming): CLI11 chooses this name.
 class App;
 }
 

@@ -11,7 +11,7 @@ const millrace::fuzz::Target& target = millrace::fuzz::MILLRACE_FUZZ_TARGET;
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming)
+// NOLINTBEGIN(readability-identifier-naming): libFuzzer chooses these names.
 
 // The last argument is the corpus, or else an input to run again.
 extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
