@@ -6,10 +6,9 @@ namespace millrace::persistence {
 namespace {
 
 constexpr size_t max_open_extents = 32;
-constexpr size_t zone_size = 512 * kib;
+constexpr size_t zone_size = mib;
 // Reads at random seldom meet in a zone this often before it is forgotten.
 constexpr int reads_that_show_order = 3;
-constexpr size_t zones_read_ahead = 8;
 
 }  // namespace
 
@@ -44,18 +43,29 @@ FrameReader& ExtentReader::open(uint32_t extent) {
   return file.frames;
 }
 
-void ExtentReader::read(Address address, std::span<char> image) {
-  note_read(address);
+bool ExtentReader::read(Address address, std::span<char> image) {
+  const bool reads_ahead = note_read(address);
   open(address.extent).read(address.offset, image);
+  return reads_ahead;
 }
 
-void ExtentReader::note_read(Address address) {
+ExtentReader::Zone* ExtentReader::find_zone(uint32_t extent, size_t index) {
+  auto* zone = std::ranges::find_if(zones_, [&](Zone seen) { return seen.extent == extent && seen.index == index; });
+  return zone == zones_.end() ? nullptr : zone;
+}
+
+bool ExtentReader::note_read(Address address) {
   const size_t index = address.offset / zone_size;
-  auto* zone =
-      std::ranges::find_if(zones_, [&](Zone seen) { return seen.extent == address.extent && seen.index == index; });
-  if (zone == zones_.end()) *(zone = &zones_[next_zone_++ % zones_.size()]) = {address.extent, index};
-  if (++zone->reads == reads_that_show_order)
-    read_ahead(address.extent, index * zone_size, zones_read_ahead * zone_size);
+  Zone* zone = find_zone(address.extent, index);
+  if (zone == nullptr) {
+    zone = &zones_[next_zone_++ % zones_.size()];
+    *zone = {address.extent, index};
+  }
+  if (++zone->reads != reads_that_show_order) return false;
+  const Zone* previous = find_zone(address.extent, index - 1);
+  const size_t asked_already = previous && previous->reads >= reads_that_show_order ? read_ahead_size - zone_size : 0;
+  read_ahead(address.extent, index * zone_size + asked_already, read_ahead_size - asked_already);
+  return true;
 }
 
 }  // namespace millrace::persistence

@@ -45,8 +45,10 @@ class ExtentReader {
  public:
   explicit ExtentReader(Disk& disk) : disk_{disk} {}
 
-  /// Throws DamagedFolder unless the image is whole.
-  void read(Address address, std::span<char> image);
+  static constexpr size_t read_ahead_size = 8 * mib;
+
+  /// Throws DamagedFolder unless the image is whole. Returns whether it has begun to read ahead from there.
+  bool read(Address address, std::span<char> image);
   void read_ahead(uint32_t extent, size_t offset, size_t size) { open(extent).read_ahead(offset, size); }
   /// A file that is removed keeps its space while it is open.
   void close(uint32_t extent) { files_.erase(extent); }
@@ -67,7 +69,8 @@ class ExtentReader {
   };
 
   FrameReader& open(uint32_t extent);
-  void note_read(Address address);
+  Zone* find_zone(uint32_t extent, size_t index);
+  bool note_read(Address address);
 
   Disk& disk_;
   std::map<uint32_t, OpenFile> files_;

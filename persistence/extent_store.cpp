@@ -52,6 +52,15 @@ Ref<Extent> ExtentStore::extent(uint32_t number) {
   return known->second.pages;
 }
 
+void ExtentStore::fetch(Address address, std::span<char> image) {
+  if (!reader_.read(address, image)) return;
+  // A queue goes on in the next extent.
+  const auto next = extents_.upper_bound(address.extent);
+  const size_t reach = address.offset + ExtentReader::read_ahead_size;
+  const size_t end = std::prev(next)->second.size;
+  if (reach > end && next != extents_.end() && next->second.live() > 0) reader_.read_ahead(next->first, 0, reach - end);
+}
+
 void ExtentStore::note(const ExtentSizes& sizes) {
   for (const auto& [number, size] : sizes) {
     Known& known = extents_[number];

@@ -6,8 +6,12 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <asio/post.hpp>
+#include <asio/thread_pool.hpp>
 #include <csignal>
 #include <filesystem>
+#include <mutex>
+#include <optional>
 
 #include "persistence/disk.h"
 
@@ -45,9 +49,34 @@ class Descriptor {
   fs::path path_;
 };
 
+// Filling the kernel's cache costs the caller more than the reads that follow, so it has a thread of its own.
+class Prefetcher {
+ public:
+  void request(std::shared_ptr<Descriptor> file, size_t offset, size_t size) {
+    if (waiting_ >= most_waiting) return;
+    ++waiting_;
+    std::call_once(started_, [&] { thread_.emplace(1); });
+    asio::post(*thread_, [this, file = std::move(file), offset, size] {
+      for (size_t done = 0; done < size; done += step) {
+        ::posix_fadvise(file->fd(), static_cast<off_t>(offset + done), step, POSIX_FADV_WILLNEED);
+      }
+      --waiting_;
+    });
+  }
+
+ private:
+  static constexpr size_t most_waiting = 32;  // Each keeps a file open.
+  static constexpr size_t step = 128 * kib;   // The kernel takes no more at once than it would read ahead by itself.
+
+  std::atomic<size_t> waiting_ = 0;
+  std::once_flag started_;
+  std::optional<asio::thread_pool> thread_;
+};
+
 class PosixFile final : public File {
  public:
-  PosixFile(int fd, fs::path path) : file_{fd, std::move(path)} {}
+  PosixFile(int fd, fs::path path, Prefetcher& prefetcher)
+      : shared_file_{std::make_shared<Descriptor>(fd, std::move(path))}, prefetcher_{prefetcher} {}
 
   size_t size() override {
     return file_.check("measure", [&] { return ::lseek(file_.fd(), 0, SEEK_END); });
@@ -65,13 +94,7 @@ class PosixFile final : public File {
     return done;
   }
 
-  void read_ahead(size_t offset, size_t size) override {
-    // The kernel takes no more from one call than it would read ahead by itself.
-    constexpr size_t step = 128 * kib;
-    for (size_t done = 0; done < size; done += step) {
-      ::posix_fadvise(file_.fd(), static_cast<off_t>(offset + done), step, POSIX_FADV_WILLNEED);
-    }
-  }
+  void read_ahead(size_t offset, size_t size) override { prefetcher_.request(shared_file_, offset, size); }
 
   void write(size_t offset, View bytes) override { write_all(offset, bytes, 0); }
   void write_synced(size_t offset, View bytes) override { write_all(offset, bytes, RWF_DSYNC); }
@@ -99,7 +122,9 @@ class PosixFile final : public File {
     }
   }
 
-  Descriptor file_;
+  std::shared_ptr<Descriptor> shared_file_;
+  const Descriptor& file_ = *shared_file_;
+  Prefetcher& prefetcher_;
 };
 
 int open_directory(const fs::path& path) { return ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); }
@@ -147,7 +172,7 @@ class PosixDisk final : public Disk {
     const int flags = O_CLOEXEC | (mode == OpenMode::read ? O_RDONLY : O_RDWR | O_CREAT);
     const fs::path path = path_of(name);
     const int fd = ::openat(folder_.fd(), name.c_str(), flags, S_IRUSR | S_IWUSR);
-    auto file = std::make_unique<PosixFile>(fd, path);
+    auto file = std::make_unique<PosixFile>(fd, path, prefetcher_);
     // Some filesystems refuse direct I/O. Writes are as safe without it, only slower.
     if (mode == OpenMode::write_direct) ::fcntl(fd, F_SETFL, O_DIRECT);
     return file;
@@ -180,6 +205,7 @@ class PosixDisk final : public Disk {
 
  private:
   Descriptor folder_;
+  Prefetcher prefetcher_;
 };
 
 }  // namespace

@@ -24,6 +24,8 @@ constexpr size_t min_overlapped_batch = 160 * kib;
 constexpr size_t nodes_freed_per_batch = 2048;
 constexpr Duration alarm_slice = 500us;
 constexpr int max_alarms_per_batch = 1024;
+// Alarms that outrun the disk would make batches ever larger, and every client waits for those.
+constexpr size_t max_logged_by_alarms = 256 * kib;
 // Sleep is measured on the monotonic clock, so this bounds how late a step of the wall clock makes an alarm.
 constexpr Millis max_sleep_before_alarm = 1000;
 
@@ -203,6 +205,8 @@ void Engine::ring_alarms() {
   clock_watch_.look();
   const Instant deadline = clock_.monotonic() + alarm_slice;
   for (int rung = 0; rung < max_alarms_per_batch && clock_.monotonic() < deadline; ++rung) {
+    if (logged_by_alarms_ >= max_logged_by_alarms) break;
+    const size_t logged = journal_->bytes_to_sync();
     time_.thaw();
     if (keyspace_.next_alarm() > now()) break;
     const auto [db, name] = keyspace_.take_alarm();
@@ -212,6 +216,7 @@ void Engine::ring_alarms() {
       if (const auto& handler = registry_.alarm_for(value->type())) handler(keyspace_, db, name);
     }
     if (Value* value = keyspace_.edit(key)) keyspace_.arm(db, *value);
+    logged_by_alarms_ += journal_->bytes_to_sync() - logged;
     waiters_->serve_ready();
   }
 }
@@ -221,6 +226,7 @@ bool Engine::should_finish_batch() {
 }
 
 void Engine::commit_and_release() {
+  logged_by_alarms_ = 0;
   committed_.swap(committing_);
   for (Session* session : sending_) committing_.push_back(mark_output(*session));
   sending_.clear();
@@ -277,7 +283,8 @@ std::optional<Instant> Engine::next_deadline() const {
   deadline = earliest(deadline, journal_->next_maintenance());
   if (pause_) return earliest(deadline, pause_->until);
   if ((clock_watch_.is_ringing() || evictor_->is_behind()) && serving_) return Instant::min();
-  if (const Millis alarm = keyspace_.next_alarm(); alarm != never && serving_) {
+  if (const Millis alarm = keyspace_.next_alarm();
+      alarm != never && serving_ && logged_by_alarms_ < max_logged_by_alarms) {
     const std::chrono::milliseconds wake{std::min(alarm, clock_.unix_millis() + max_sleep_before_alarm)};
     const Duration sleep = wake - clock_.wall();
     deadline = earliest(deadline, clock_.monotonic() + sleep);

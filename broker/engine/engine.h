@@ -197,6 +197,7 @@ class Engine {
   std::vector<Release> committed_;
   uint64_t traffic_at_review_ = 0;  // The bytes that had passed through clients' buffers.
   bool is_output_crowded_ = false;
+  size_t logged_by_alarms_ = 0;  // In the open batch.
   bool overlapping_ = false;
   bool serving_ = true;
   std::function<void()> wake_ = [] {};
