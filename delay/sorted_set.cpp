@@ -3,6 +3,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include "broker/store/archive.h"
+#include "broker/store/page_pool.h"
 #include "delay/rule.h"
 
 namespace millrace::delay {
@@ -112,6 +113,7 @@ void SortedSet::erase(Ranks ranks) {
   walk(ranks, End::min, [&](Entry entry) {
     if (!agenda_.empty()) cancel(place_of(entry.member));
     members_.erase(entry.member);
+    PagePool::of_thread().relieve_if_full();  // The range may be larger than memory.
   });
   order_.erase(ranks.first, ranks.count);
 }

@@ -180,7 +180,7 @@ void LogWriter::close_batch() {
   batch_.swap(closed_batch_);
   batch_.truncate(0);
   effects_.forget_names();
-  if (batch_.capacity() > max_kept_batch_memory) batch_.set_capacity(mib);
+  shrink(batch_);
   batch_.append_zeros(sizeof(BatchHeader));
   closed_offset_ = std::exchange(offset_, offset_ + header.span());
 }
@@ -208,9 +208,19 @@ void LogWriter::start_sync() {
   });
 }
 
+// An empty buffer that one large batch has left would count against maxmemory.
+void LogWriter::shrink(Buffer& buffer) const {
+  const size_t share = options_.max_memory == 0 ? SIZE_MAX : options_.max_memory / 16;
+  if (buffer.capacity() > std::clamp(share, Buffer::huge_page_size, max_kept_batch_memory)) buffer.set_capacity(mib);
+}
+
 void LogWriter::maintain() {
   if (write_.valid()) return;
   await_write();
+  if (!retry_at_) {
+    closed_batch_.truncate(0);
+    shrink(closed_batch_);
+  }
   if (is_done(sync_)) durable_ = sync_.get();
   const Instant now = clock_.monotonic();
   // Without any syncing, the descriptors of old segments would pile up.
@@ -241,6 +251,15 @@ void LogWriter::sync() {
 void LogWriter::close() {
   sync();
   if (needs_seal() && !retry_at_) write_seal();
+  segment_.file->sync();
+  if (retry_at_ || offset_ == block_size) return;
+  // A file that is cut short loses its seal with its batches. One in another file shows that they were there.
+  try {
+    switch_segment();
+  } catch (const DiskFull&) {
+    return;
+  }
+  write_seal();
   segment_.file->sync();
 }
 

@@ -13,6 +13,7 @@ namespace millrace::persistence {
 /// final.
 class LogWriter {
  public:
+  /// It follows changes to `options`.
   LogWriter(Disk& disk, const Clock& clock, const StorageOptions& options, const LogEnd& end, uint64_t seed);
   ~LogWriter();
 
@@ -55,6 +56,7 @@ class LogWriter {
   void finish_write(absl::FunctionRef<void()> write);
   void write_batch();
   void write_seal();
+  void shrink(Buffer& buffer) const;
   void leave_segment_if_outgrown();
   void await_write();
   void switch_segment();
@@ -63,7 +65,7 @@ class LogWriter {
   bool needs_sync() const { return options_.durability == Durability::every_second && durable_ < last_with_effects_; }
 
   const Clock& clock_;
-  StorageOptions options_;
+  const StorageOptions& options_;
   SegmentSupply supply_;
   Segment segment_;
   size_t offset_ = block_size;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "broker/store/page_pool.h"
 #include "streams/stream.h"
 
 // The groups, consumers and entries that an effect names exist, unless it says otherwise.
@@ -146,6 +147,7 @@ struct Deliver {
     if (count > 1)
       stream.slice(IdRange::after(previous), count - 1).for_each([&](Entry entry) {
         lease(entry.id(), entry.content_size());
+        PagePool::of_thread().relieve_if_full();  // One delivery may be larger than memory.
       });
     lease(reached.last_delivered, last_size);
   }

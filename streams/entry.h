@@ -63,8 +63,13 @@ class Slice {
     if (limit == 0 || !is_within(start_, range)) return;
     size_ = 1;
     if (limit == 1) return;
-    Tree::Cursor at = start_;
-    for (step(at); size_ < limit && is_within(at, range); step(at)) ++size_;
+    // By positions, since the entries between may be on disk.
+    const auto count_through = [&](Id id) {
+      return id == Id::max() ? entries.size() : seek(entries, id.next()).position();
+    };
+    const size_t start = start_.position();
+    size_ = std::min(limit, direction == Direction::forward ? count_through(range.last) - start
+                                                            : start + 1 - seek(entries, range.first).position());
   }
 
   size_t size() const { return size_; }

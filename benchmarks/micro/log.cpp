@@ -18,7 +18,8 @@ void log_commit(benchmark::State& state, Durability durability) {
   {
     const auto disk = open_folder(folder);
     const SystemClock clock;
-    LogWriter log{*disk, clock, {.durability = durability}, {}, 1};
+    const StorageOptions options{.durability = durability};
+    LogWriter log{*disk, clock, options, {}, 1};
     const Bytes record(256, 'x');
     for ([[maybe_unused]] auto iteration : state) {
       for (int64_t i = 0; i < state.range(0); ++i) log.effects()(View{record});

@@ -33,6 +33,8 @@ void exec(Call& call, Engine& engine, Session& session, Reply& reply) {
   for (const auto& [command, request] : transaction->queue) {
     try {
       engine.run_nested(Origin::transaction, session, reply, *command, request.words());
+    } catch (const ReplyTooLarge& error) {
+      refuse(Bytes{"EXECABORT Transaction discarded because of: "} + error.what());
     } catch (const CommandError& error) {
       engine.send_error(reply, error.what());
     }

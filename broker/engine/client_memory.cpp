@@ -27,13 +27,14 @@ size_t memory_held_by(const Session* session) { return requests_held_by(*session
 // Output is held until the commit, so a reply can still be taken back. But one that shows effects must be sent.
 void Session::before_growth(size_t size) {
   if (!refusable_) return;
-  auto& [start, counted_from, effects, largest] = *refusable_;
+  auto& [start, effects, largest] = *refusable_;
   largest = std::max(largest, size);
   const size_t limit = engine_.options().client_memory / 2;
-  if (output_.size() - counted_from + size - largest <= limit) return;
+  if (output_.size() - start + size - largest <= limit) return;
   if (effects && effects != engine_.keyspace().stats().effects) return;
   output_.truncate(start);
-  refuse(fmt::format("ERR the reply would pass {} bytes, the most that maxmemory allows; ask for it in parts", limit));
+  throw ReplyTooLarge{
+      fmt::format("ERR the reply would pass {} bytes, the most that maxmemory allows; ask for it in parts", limit)};
 }
 
 // A client that does not read its replies gets no more until it does. Its requests are still read, since some clients
@@ -55,13 +56,18 @@ void Engine::review_client_memory() {
   if (total() <= limit) return;
 
   std::vector<Session*> holders;
+  size_t spared = 0;
   for (const auto& [id, session] : sessions_) {
-    if (!session->running_ && !session->dropped_) holders.push_back(session);
+    if (session->awaits_reply_to_change()) {
+      spared += memory_held_by(session);
+    } else if (!session->running_ && !session->dropped_) {
+      holders.push_back(session);
+    }
   }
   if (holders.empty()) return;
   std::ranges::sort(holders, std::greater{}, memory_held_by);
-  // The largest is spared, so that one value of any size that is allowed can pass.
-  const size_t spared = memory_held_by(holders.front());
+  // The largest is spared too, so that one value of any size that is allowed can pass.
+  spared += memory_held_by(holders.front());
   for (Session* session : std::span{holders}.subspan(1)) {
     if (total() <= limit + spared || memory_held_by(session) < too_little_to_drop) break;
     requests -= requests_held_by(*session);

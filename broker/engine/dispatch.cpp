@@ -44,6 +44,7 @@ std::unique_ptr<Wait> Engine::execute(Session& session, Words words) {
   try {
     run(call);
     if (keyspace_.stats().effects != effects_before_command_) {
+      session.changes_shown_until_ = session.bytes_sent_ + session.output_.size();
       rationing_->note_reply(*command, session.output_.size() - output_before);
     }
   } catch (const CommandError& error) {
@@ -121,10 +122,10 @@ void Engine::run(Call& call) {
   Session& session = call.session;
   const bool is_data_command = call.command.has(Flags::readonly) || call.command.has(Flags::write);
   if (is_data_command && call.origin != Origin::broker && !call.command.has(Flags::no_script)) {
-    // The reads of a transaction are counted together. Its writes are not, so that it is seldom left half done.
-    const size_t from = session.output_.size();
-    session.refusable_ = call.command.has(Flags::write) ? Session::Refusable{from, from, keyspace_.stats().effects}
-                                                        : Session::Refusable{from, session.request_output_start_};
+    // A lone read may be refused even if it has made a key expire.
+    const bool is_lone_read = call.origin == Origin::client && !call.command.has(Flags::write);
+    session.refusable_ = {session.request_output_start_,
+                          is_lone_read ? std::nullopt : std::optional{effects_before_command_}};
   }
   const absl::Cleanup end_reply = [&] { session.refusable_.reset(); };
   try {

@@ -74,6 +74,8 @@ class Session : public ClientState, private Output::Guard {
   std::span<char> input_room();
   size_t unread_input() const { return input_.size() - parsed_; }
   size_t input_capacity() const { return input_.capacity(); }
+  /// Such a reply may hold a job that is no longer in its queue.
+  bool awaits_reply_to_change() const { return changes_shown_until_ > bytes_sent_; }
   size_t unsent_output() const { return output_.size(); }
   /// What the transport could not take when it was last asked.
   size_t backlog() const { return backlog_; }
@@ -114,8 +116,7 @@ class Session : public ClientState, private Output::Guard {
   /// The reply that is being written, if it can be refused for its size.
   struct Refusable {
     size_t start;
-    size_t counted_from;
-    std::optional<uint64_t> effects;  // The count at the start of a command that writes.
+    std::optional<uint64_t> effects;  // The count at the start of a write or a transaction.
     size_t largest_element = 0;       // It is not counted.
   };
 
@@ -135,6 +136,7 @@ class Session : public ClientState, private Output::Guard {
   RespReply reply_{output_};
   size_t backlog_ = 0;
   uint64_t bytes_sent_ = 0;
+  uint64_t changes_shown_until_ = 0;  // The end of the last reply to a request that changed data, counted likewise.
   int releases_awaited_ = 0;
   Waiter* waiter_ = nullptr;
   bool running_ = false;

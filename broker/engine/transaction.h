@@ -2,10 +2,16 @@
 
 #include <set>
 
+#include "broker/base/errors.h"
 #include "broker/engine/stored_request.h"
 #include "broker/keyspace/keyspace.h"
 
 namespace millrace {
+
+/// The reply so far has been taken back, and no data has changed. In a transaction, that goes for the whole of it.
+struct ReplyTooLarge : CommandError {
+  using CommandError::CommandError;
+};
 
 /// The requests that a session has queued since MULTI.
 struct Transaction {

@@ -1,5 +1,7 @@
 #include "broker/keyspace/catalog.h"
 
+#include "broker/store/page_pool.h"
+
 namespace millrace {
 
 int take_database(Reader& reader) {
@@ -41,6 +43,7 @@ void Catalog::replay(View journal, Keyspace& keyspace) const {
   for (Reader reader{journal}; !reader.done();) {
     const auto [id, db, key] = EffectHead::take(reader);
     effect(id).replay(reader, keyspace, db, key);
+    PagePool::of_thread().relieve_if_full();
   }
 }
 

@@ -55,7 +55,7 @@ class PagePool {
     relief_ = relief;
   }
   /// A view of a page's records ends when the page is spilled. So this is called only where nobody holds one: between
-  /// commands, those of a script too, and in a search through a long list.
+  /// commands, those of a script too, between replayed effects, and in a few walks through a large value.
   void relieve_if_full() {
     if (resident_bytes_ > limit_) [[unlikely]]
       relief_->relieve();

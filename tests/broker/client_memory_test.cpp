@@ -49,6 +49,13 @@ TEST_F(ClientMemoryTest, AReplyPastTheLimitIsRefusedBeforeItsPagesAreRead) {
   EXPECT_EQ(broker.client().ask({"LRANGE", "q", "0", "39"}).elements.size(), 40);
 }
 
+TEST_F(ClientMemoryTest, NorIsAStreamReadThroughToCountItsEntries) {
+  fill("XADD s * f", 800);
+  const uint64_t fetches = PagePool::of_thread().fetches();
+  EXPECT_EQ(run("XRANGE s - +"), too_large);
+  EXPECT_LT(PagePool::of_thread().fetches() - fetches, 80);
+}
+
 TEST_F(ClientMemoryTest, AWriteWhoseReplyIsRefusedTakesNothing) {
   fill("RPUSH q", 100);
   fill("XADD s * f", 100);
@@ -62,13 +69,27 @@ TEST_F(ClientMemoryTest, AWriteWhoseReplyIsRefusedTakesNothing) {
   EXPECT_EQ(broker.client().ask({"XPENDING", "s", "g"}).elements.at(0).text, std::to_string(received));
 }
 
-TEST_F(ClientMemoryTest, TheReadsOfATransactionShareTheLimitAndItsWritesGoOn) {
+TEST_F(ClientMemoryTest, ATransactionIsRefusedWholeOrNotAtAll) {
   fill("RPUSH q", 40);
-  run("MULTI\r\nLRANGE q 0 -1\r\nLRANGE q 0 -1\r\nLPOP q 30");
-  const Resp replies = broker.client().ask({"EXEC"});
-  EXPECT_EQ(replies.elements.at(0).elements.size(), 40);
-  EXPECT_EQ(replies.elements.at(1).render(), too_large);
-  EXPECT_EQ(replies.elements.at(2).elements.size(), 30);
+  run("MULTI\r\nLRANGE q 0 -1\r\nLRANGE q 0 -1\r\nDEL q");
+  EXPECT_EQ(run("EXEC\r\nLLEN q"),
+            "-EXECABORT Transaction discarded because of: " + Bytes{too_large.substr(1)} + " | 40");
+  run("MULTI\r\nSET changed 1\r\nLRANGE q 0 -1\r\nLRANGE q 0 -1\r\nDEL q");
+  EXPECT_EQ(broker.client().ask({"EXEC"}).elements.at(2).elements.size(), 40);
+}
+
+TEST_F(ClientMemoryTest, NoWorkerIsDroppedWithAJobInItsReply) {
+  const Bytes job(200'000, 'x');
+  const auto workers = connect_slow_readers(20);
+  for (TestClient* worker : workers) {
+    worker->run("BLPOP q 0");
+    run({"RPUSH", "staged", job});
+  }
+  run("RENAME staged q");
+  for (TestClient* worker : workers) {
+    worker->set_reading(true);
+    EXPECT_TRUE(worker->receive() == "['q', '" + job + "']");
+  }
 }
 
 TEST_F(ClientMemoryTest, OneElementOfAnySizePasses) {

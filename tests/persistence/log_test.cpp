@@ -207,6 +207,18 @@ TEST_F(LogTest, AMissingManifestIsNotTakenForANewFolder) {
   EXPECT_THAT(refusal(), HasSubstr("manifest is missing"));
 }
 
+TEST_F(LogTest, ASegmentThatIsCutShortAfterACleanShutdownIsRefused) {
+  push_three();
+  const auto [name, last_batch] = batch_with("third");
+  broker.broker().storage().shut_down();
+  broker.stop();
+  const Bytes whole = disk.contents(name);
+  for (const size_t size : {block_size, last_batch, last_batch + 10}) {
+    disk.tamper(name, [&](Bytes& contents) { contents = whole.substr(0, size); });
+    EXPECT_THAT(refusal(), HasSubstr(name + " is damaged at offset")) << size;
+  }
+}
+
 TEST_F(LogTest, ALaterFormatIsRefusedByName) {
   disk.tamper("manifest", [](Bytes& contents) { contents[offsetof(FileHeader, version)] = 9; });
   EXPECT_THAT(refusal(), HasSubstr("has format 9, and this Millrace reads format 1"));
