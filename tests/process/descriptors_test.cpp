@@ -55,6 +55,9 @@ TEST_F(DescriptorsTest, ClientsCannotTakeThoseThatTheDataFolderNeeds) {
 }
 
 TEST_F(DescriptorsTest, WithNoneLeftTheServerServesItsClientsAndWaitsQuietly) {
+  // UBSan opens a pipe when it first checks a class's vptr, and calls the vptr invalid if it cannot. So the code that
+  // pushes to a list that exists has to run once while there are descriptors.
+  client.run("RPUSH q job");
   client.run("RPUSH q job");
   allow_descriptors(3);
   SocketClient latecomer{server.port()};
@@ -62,10 +65,10 @@ TEST_F(DescriptorsTest, WithNoneLeftTheServerServesItsClientsAndWaitsQuietly) {
   const auto before = processor_time();
   std::this_thread::sleep_for(500ms);
   EXPECT_LT(processor_time() - before, 100ms) << "it spins";
-  EXPECT_EQ(client.run("RPUSH q job"), "2");
+  EXPECT_EQ(client.run("RPUSH q job"), "3");
   EXPECT_EQ(server.output().find("Cannot accept"), server.output().rfind("Cannot accept"));
   allow_descriptors(160);
-  EXPECT_EQ(latecomer.run("LLEN q"), "2");
+  EXPECT_EQ(latecomer.run("LLEN q"), "3");
 }
 
 }  // namespace
