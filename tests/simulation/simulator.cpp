@@ -168,7 +168,7 @@ class Simulation {
     // Each step builds on the last, so they are pipelined only if none can be refused.
     Bytes requests;
     for (size_t count = trouble_ == Trouble::none ? 1 + random_.below(5) : 1; count > 0; --count, ++awaited_) {
-      states_.push_back(Model{states_.back()});
+      states_.push_back(states_.back());
       requests += states_.back().step(random_, broker_.clock.unix_millis());
     }
     broker_.client().write(requests);

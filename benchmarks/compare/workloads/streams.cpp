@@ -21,6 +21,15 @@ struct Stream {
   }
 };
 
+// Appends the id of each entry of one read to `answers`.
+void take_entries(Reply& reply, Stream& stream, bool is_last_delivery, std::string& answers) {
+  for (int entry = 0; entry < stream.per_read; ++entry) {
+    append_word(answers, reply.expect_array(2).bulk());
+    const auto message = reply.expect_array(2).expect_bulk(field).bulk();
+    if (is_last_delivery) stream.ledger.redeem(message);
+  }
+}
+
 // A connection reads only as many entries as it has added or given back, so every read must come back full.
 Task add_read_ack(Run& run, Connection& connection, Stream& stream, std::string consumer) {
   const int reads_per_batch = stream.depth / stream.per_read;
@@ -46,11 +55,7 @@ Task add_read_ack(Run& run, Connection& connection, Stream& stream, std::string 
         Reply& reply = co_await connection.reply();
         reply.expect_array(1).expect_array(2).expect_bulk(stream.key).expect_array(stream.per_read);
         answers += retries_left > 0 ? nack_prefix : ack_prefix;
-        for (int entry = 0; entry < stream.per_read; ++entry) {
-          append_word(answers, reply.expect_array(2).bulk());
-          const auto message = reply.expect_array(2).expect_bulk(field).bulk();
-          if (retries_left == 0) stream.ledger.redeem(message);
-        }
+        take_entries(reply, stream, retries_left == 0, answers);
       }
       run.record_round_trip(sent);
 
