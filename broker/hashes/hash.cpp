@@ -43,6 +43,7 @@ void Hash::load(Reader& reader) {
   expiries_ = make_node<Expiries>();
   expiries_->by_field.load(reader);
   expiries_->by_time.load(reader);
+  if (expiries_->by_time.first_time() == never) throw CorruptData{"a hash's list of expiries is empty"};
 }
 
 }  // namespace millrace::hashes

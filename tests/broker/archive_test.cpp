@@ -4,6 +4,8 @@
 
 #include <cereal/types/vector.hpp>
 
+#include "broker/hashes/hash.h"
+
 namespace millrace::test {
 namespace {
 
@@ -38,6 +40,12 @@ TEST(Archive, RefusesLengthsThatRunPastTheEndBeforeAllocating) {
   EXPECT_THROW(Reader{buffer.view()}.take<View>(), CorruptData);
   EXPECT_THROW(Reader{buffer.view()}.take<std::vector<int>>(), CorruptData);
   EXPECT_THROW(Reader{buffer.view().substr(0, 3)}.take<uint64_t>(), CorruptData);
+}
+
+TEST(Archive, RefusesAHashWhoseListOfExpiriesIsEmpty) {
+  Buffer buffer;
+  Writer{buffer}(SequencedTable{}, true, Table{}, Timetable{});
+  EXPECT_THROW(Reader{buffer.view()}.take<hashes::Hash>(), CorruptData);
 }
 
 }  // namespace
