@@ -84,7 +84,8 @@ Manifest Manifest::read(Disk& disk) {
 
 Manifest Manifest::open(Disk& disk) {
   const FolderListing folder{disk};
-  if (!folder.has(own_name) && segment_file.list(disk).empty() && index_file.list(disk).empty()) {
+  const auto has_none = [&](const FileKind& kind) { return kind.list(disk).empty(); };
+  if (!folder.has(own_name) && has_none(segment_file) && has_none(index_file) && has_none(extent_file)) {
     Manifest{}.write(disk);
     return {};
   }

@@ -86,6 +86,8 @@ void check_snapshot(View input) {
   const auto part = static_cast<Part>(take<uint8_t>(input) % parts);
   test::FolderCopy folder = snapshot_folder();
   if (part == any_file) damage(folder, input);
+  // With every file that holds data removed, it is a new folder.
+  if (folder.size() == folder.count("reserve")) return;
   test::MemoryDisk disk;
   test::restore_folder(disk, folder);
   if (part != any_file) {

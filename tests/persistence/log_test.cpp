@@ -202,6 +202,16 @@ TEST_F(LogTest, ALongKeyIsLoggedOnceForAllItsElements) {
   EXPECT_EQ(run("LLEN " + key), "1000");
 }
 
+TEST_F(LogTest, AFolderWithOnlyExtentsLeftIsNotTakenForANewOne) {
+  push_three();
+  broker.compact();
+  broker.stop();
+  for (const Bytes& name : disk.list()) {
+    if (!name.starts_with(extent_file.prefix)) disk.remove(name);
+  }
+  EXPECT_THAT(refusal(), HasSubstr("manifest is missing"));
+}
+
 TEST_F(LogTest, AMissingManifestIsNotTakenForANewFolder) {
   disk.remove("manifest");
   EXPECT_THAT(refusal(), HasSubstr("manifest is missing"));
