@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::chrono::seconds retry_delay{10};
 constexpr std::chrono::milliseconds longest_sleep_before_expiry{60'000};
+constexpr size_t most_logs_in_a_burst = 4;
 constexpr size_t pages_moved_per_step = 1024;
 
 }  // namespace
@@ -58,9 +59,11 @@ bool Compactor::is_worthwhile() const {
   // A snapshot writes its index and the pages that changed. Those of a growing backlog are about as large as the log,
   // and must be written some time, so they count only as far as the last snapshot had as many.
   const size_t cost = manifest_.index_size + std::min(last_bytes_written_, PagePool::of_thread().changed_bytes());
+  const size_t logs = log_size() / std::max({options_.compaction_floor, cost, size_t{1}});
   // Draining a backlog adds little to the log, but leaves its extents dead.
-  return log_size() >= std::max(options_.compaction_floor, cost) ||
-         extents_.excess() > std::max(options_.compaction_floor, manifest_.index_size);
+  if (logs == 0 && extents_.excess() <= std::max(options_.compaction_floor, manifest_.index_size)) return false;
+  // A burst of overdue messages needs the disk, and is about to change the very pages that would be written.
+  return logs >= most_logs_in_a_burst || keyspace_.next_alarm() >= clock_.unix_millis();
 }
 
 void Compactor::maintain() {
@@ -264,12 +267,13 @@ void Compactor::expire_history() {
 bool Compactor::drop_history() {
   std::vector<Era>& history = manifest_.history;
   if (history.empty()) return false;
-  auto dropped = std::ranges::stable_partition(history, [](const Era& era) { return era.flushed_at != 0; });
-  if (dropped.empty()) dropped = history;
+  const auto is_ordinary = [](const Era& era) { return era.flushed_at == 0; };
+  std::vector<Era> dropped = history;
+  if (std::ranges::any_of(history, is_ordinary)) std::erase_if(dropped, std::not_fn(is_ordinary));
   spdlog::warn("The disk is short of space, so {} of {} eras of history are given up", dropped.size(), history.size());
   for (const Era& era : dropped) dropped_meanwhile_.insert(era.snapshot);
-  remove_eras(disk_, {dropped.begin(), dropped.end()});
-  history.erase(dropped.begin(), dropped.end());
+  remove_eras(disk_, dropped);
+  std::erase_if(history, [&](const Era& era) { return std::ranges::count(dropped, era.snapshot, &Era::snapshot) > 0; });
   note_history();
   return true;
 }

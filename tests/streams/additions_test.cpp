@@ -27,6 +27,7 @@ class StreamAdditions : public StreamTest {
   /// The first halves of the ids that start the rows of a reply.
   static std::vector<int> numbers_in(const Resp& rows) {
     std::vector<int> numbers;
+    numbers.reserve(rows.elements.size());
     for (const Resp& row : rows.elements) numbers.push_back(std::stoi(row.elements[0].text));
     return numbers;
   }
