@@ -13,7 +13,6 @@ using namespace std::chrono_literals;
 constexpr size_t spill_from = 75;
 constexpr size_t slack_before_waiting = 10;
 constexpr size_t least_for_pages = 3;  // Or else the pages that are in use would be written again for each batch.
-constexpr size_t most_besides_pages = 90;
 
 constexpr size_t chunk_pages = 2048;
 constexpr size_t chunk_bytes = 4 * mib;
@@ -50,7 +49,7 @@ size_t Spiller::page_budget() const {
 bool Spiller::is_exhausted() const {
   if (options_.max_memory == 0) return false;
   const size_t stuck = memory_besides_pages() + (retry_at_ ? pool_.changed_bytes() : 0);
-  return stuck > share_of(options_.max_memory, most_besides_pages);
+  return stuck >= options_.max_memory;
 }
 
 void Spiller::maintain() {
