@@ -42,6 +42,8 @@ class EventLoop::Impl {
 
   uint16_t port() const { return port_; }
 
+  void post(std::function<void()> work) { asio::post(io_, std::move(work)); }
+
   void run(Engine& engine) {
     engine_ = &engine;
     engine.wake_with([this] { asio::post(io_, [] {}); });
@@ -187,6 +189,8 @@ EventLoop::EventLoop(const std::vector<std::string>& addresses, uint16_t port, s
 EventLoop::~EventLoop() = default;
 
 uint16_t EventLoop::port() const { return impl_->port(); }
+
+void EventLoop::post(std::function<void()> work) { impl_->post(std::move(work)); }
 
 void EventLoop::run(Engine& engine) { impl_->run(engine); }
 

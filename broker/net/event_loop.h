@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -17,6 +18,10 @@ class EventLoop {
 
   /// The one that the system chose, if 0 was asked for.
   uint16_t port() const;
+
+  /// Any thread may call it. `work` runs on the engine's thread, as a client's input would: before the end of a batch,
+  /// and perhaps in the middle of a script that is taking long.
+  void post(std::function<void()> work);
 
   /// Serves until SIGTERM or SIGINT, gives clients a few seconds to take their replies, and ends every session.
   void run(Engine& engine);
