@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "broker/base/bytes.h"
+#include "broker/net/tls.h"
 #include "broker/shortage/eviction_policy.h"
 
 namespace millrace::server {
@@ -42,8 +44,23 @@ struct Settings {
   std::string notify_keyspace_events;
   /// In milliseconds.
   size_t busy_reply_threshold = 5000;
+  /// None when TLS is off.
+  std::optional<uint16_t> tls_port;
+  std::string tls_cert_file;
+  std::string tls_key_file;
+  std::string tls_key_file_pass;
+  std::string tls_ca_cert_file;
+  ClientCertificates tls_auth_clients = ClientCertificates::yes;
+  TlsVersions tls_protocols = TlsVersions::from_1_2;
+  /// Empty for none.
+  std::string unixsocket;
+  uint32_t unixsocketperm = 0600;
   /// What was given for the settings of Redis that have no effect here, by name.
   std::map<std::string, std::string> remembered;
+
+  TlsOptions tls_options() const {
+    return {tls_cert_file, tls_key_file, tls_key_file_pass, tls_ca_cert_file, tls_auth_clients, tls_protocols};
+  }
 
   bool operator==(const Settings&) const = default;
 };
