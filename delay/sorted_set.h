@@ -36,6 +36,7 @@ class SortedSet {
   static constexpr uint8_t type_id = 3;
   static constexpr View type_name = "zset";
   static constexpr EventClass event_class = EventClass::zset;
+  static constexpr bool is_queue = true;
 
   size_t size() const { return order_.size(); }
   Ranks all() const { return {0, size()}; }

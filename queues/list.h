@@ -14,6 +14,7 @@ struct List {
   static constexpr uint8_t type_id = 1;
   static constexpr View type_name = "list";
   static constexpr EventClass event_class = EventClass::list;
+  static constexpr bool is_queue = true;
 
   Tree elements;
 

@@ -24,6 +24,7 @@ class Stream {
   static constexpr uint8_t type_id = 2;
   static constexpr View type_name = "stream";
   static constexpr EventClass event_class = EventClass::stream;
+  static constexpr bool is_queue = true;
 
   static constexpr size_t max_chunk_entries = 100;
 

@@ -140,12 +140,13 @@ class Write : public Read<T> {
   auto apply(const auto& effect) const {
     Stored<T>* stored = this->template resolve_as<T>();
     if (stored == nullptr) stored = static_cast<Stored<T>*>(&this->keyspace_->install(this->key_, create_value<T>()));
+    const size_t messages = messages_in(*stored);
     if constexpr (std::is_void_v<decltype(effect.apply(stored->content))>) {
       effect.apply(stored->content);
-      settle(*stored, effect);
+      settle(*stored, messages, effect);
     } else {
       auto result = effect.apply(stored->content);
-      settle(*stored, effect);
+      settle(*stored, messages, effect);
       return result;
     }
   }
@@ -168,8 +169,26 @@ class Write : public Read<T> {
   T& volatile_state() const { return this->template resolve_as<T>()->content; }
 
  private:
+  static size_t messages_in(const Stored<T>& stored) {
+    if constexpr (Stored<T>::is_queue) return stored.content.size();
+    return 0;
+  }
+
+  void update_meter(Stored<T>& stored, size_t messages_before) const {
+    Meter& meter = *stored.meter();
+    if (const size_t messages = messages_in(stored); messages > messages_before) {
+      meter.arrivals = (meter.arrivals + (messages - messages_before)) & Meter::max_arrivals;
+    }
+    meter.is_drained = stored.content.vanishes();
+    if (meter.is_followed) [[unlikely]] {
+      meter.is_followed = false;
+      this->keyspace_->note_queue_change(this->key_);
+    }
+  }
+
   template <class Effect>
-  void settle(Stored<T>& stored, const Effect& /*effect*/) const {
+  void settle(Stored<T>& stored, [[maybe_unused]] size_t messages_before, const Effect& /*effect*/) const {
+    if constexpr (Stored<T>::is_queue) update_meter(stored, messages_before);
     if (stored.content.vanishes()) {
       this->keyspace_->remove(this->key_);
       return;

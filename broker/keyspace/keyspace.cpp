@@ -81,6 +81,7 @@ Value& Keyspace::install(const KeyName& key, Ref<Value> value) {
   installed.armed_for_ = never;
   set_use(installed, 0, first_frequency);
   if (census_) census_->on_key(key, &installed);
+  if (queue_census_ && installed.meter()) queue_census_->on_install(key, installed);
   expiring_[key.db] += installed.expires_at_ != never;
   values_[key.db].insert(key.hash, std::move(value));
   ++generation_;
@@ -93,6 +94,7 @@ Ref<Value> Keyspace::remove(const KeyName& key) {
   Ref<Value> value = values_[key.db].take(key.hash, named(key.name));
   if (!value) return value;
   if (census_) census_->on_key(key, nullptr);
+  if (queue_census_ && value->meter()) queue_census_->on_remove(key, *value);
   ++generation_;
   expiring_[key.db] -= value->expires_at_ != never;
   rearm(key.db, value.edit(), never);
@@ -113,6 +115,7 @@ void Keyspace::clear(int db) {
   const NodeTable<Value> dropped = std::exchange(values_[db], {});
   alarms_[db] = {};
   if (census_) census_->on_clear(db);
+  if (queue_census_) queue_census_->on_clear(db);
   expiring_[db] = 0;
   ++clears_;
   ++generation_;
@@ -123,6 +126,7 @@ void Keyspace::swap(int db, int other) {
   std::swap(values_[db], values_[other]);
   std::swap(alarms_[db], alarms_[other]);
   if (census_) census_->on_swap(db, other);
+  if (queue_census_) queue_census_->on_swap(db, other);
   std::swap(expiring_[db], expiring_[other]);
   ++generation_;
   for (const int watched : {db, other}) {
@@ -179,6 +183,7 @@ Millis Keyspace::next_alarm() const {
 }
 
 std::pair<int, Bytes> Keyspace::take_alarm() {
+  set_rough_time(time_.now());  // No client may have set it for hours.
   const Millis earliest = next_alarm();
   int db = 0;
   while (alarms_[db].first_time() != earliest) ++db;

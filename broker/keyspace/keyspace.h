@@ -50,6 +50,18 @@ class Census {
   virtual void on_swap(int db, int other) = 0;
 };
 
+/// Follows the values that have a Meter. It is told in the middle of an effect, and must not change the keyspace.
+class QueueCensus {
+ public:
+  virtual ~QueueCensus() = default;
+  virtual void on_install(const KeyName& key, const Value& queue) = 0;
+  virtual void on_remove(const KeyName& key, const Value& queue) = 0;
+  /// For an effect on a queue that is followed, and for a change of a name's limit.
+  virtual void on_change(const KeyName& key) = 0;
+  virtual void on_clear(int db) = 0;
+  virtual void on_swap(int db, int other) = 0;
+};
+
 /// Why a key is looked up. Only a read counts as a hit or miss, and a replay sees keys whose time is up.
 enum class Intent : uint8_t { read, write, replay };
 
@@ -114,6 +126,10 @@ class Keyspace {
 
   /// Null is none.
   void report_to(Census* census) { census_ = census; }
+  void report_queues_to(QueueCensus* census) { queue_census_ = census; }
+  void note_queue_change(const KeyName& key) {
+    if (queue_census_) queue_census_->on_change(key);
+  }
 
   Events& events() { return events_; }
   KeyspaceStats& stats() { return stats_; }
@@ -186,6 +202,7 @@ class Keyspace {
   bool counts_uses_ = false;
   Random dice_{0};
   Census* census_ = nullptr;
+  QueueCensus* queue_census_ = nullptr;
   Writer* journal_ = nullptr;
   Events events_;
   KeyspaceStats stats_;

@@ -30,6 +30,34 @@ class Report {
   std::vector<std::pair<View, Fact>> facts_;
 };
 
+/// How a group of consumers stands.
+struct GroupVitals {
+  Bytes name;
+  size_t lag = 0;
+  size_t pending = 0;
+  size_t consumers = 0;
+  std::optional<Millis> oldest_at;
+  uint64_t dead = 0;
+  std::optional<Bytes> dead_key;
+  bool is_paused = false;
+};
+
+/// What the dashboard and the metrics keep of each queue. None of it changes but by an effect.
+struct Vitals {
+  static constexpr size_t max_groups = 1000;
+
+  Backlog backlog;
+  std::optional<Millis> oldest_at;
+  size_t scheduled = 0;
+  size_t held = 0;
+  /// When the first scheduled message that is not held falls due.
+  std::optional<Millis> next_due;
+  std::vector<GroupVitals> groups;
+};
+
+/// A page may have to be read from disk. Without them, times are unknown and a stream's backlog is an estimate.
+enum class Effort : uint8_t { counters, pages };
+
 /// The facet of a type that serves as a queue. None of it may read the whole of a large value.
 struct Queueing {
   Backlog (*backlog)(const Value&);
@@ -45,6 +73,9 @@ struct Queueing {
 
   /// Runs after the key has been given a limit with DELACKED. It may be null.
   void (*delete_acknowledged)(Keyspace&, const KeyName&) = nullptr;
+
+  /// Null if the backlog is all there is to say, and takes no page.
+  Vitals (*vitals)(const Value&, Effort) = nullptr;
 };
 
 }  // namespace millrace

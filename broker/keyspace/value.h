@@ -18,6 +18,7 @@ class Writer;
 /// its bulk belongs in Trees and Tables. `save` runs on the snapshot's thread: it must not copy a container.
 ///
 /// It may also have `Millis next_alarm() const`, the time at which the handler given to `Registry::alarm` should run.
+/// With `static constexpr bool is_queue = true` and a `size()` that counts its messages, it gets a Meter.
 template <class T>
 concept ValueType = std::copyable<T> && requires(T value, const T constant, Writer& writer, Reader& reader) {
   { T::type_id } -> std::convertible_to<uint8_t>;  // Part of the data format.
@@ -34,6 +35,17 @@ struct Type {
   Ref<Value> (*create)();
 };
 
+/// What a queue's effects leave behind for the QueueCensus. It is volatile.
+struct Meter {
+  static constexpr uint64_t max_arrivals = UINT64_MAX >> 2;
+
+  uint64_t arrivals : 62 = 0;
+  /// The next effect clears this and tells the census, so a busy queue pays once for each time that it is looked at.
+  uint64_t is_followed : 1 = 0;
+  /// It goes because its last message was taken, and not because it was deleted.
+  uint64_t is_drained : 1 = 0;
+};
+
 /// A key and what it holds.
 class Value : public Node {
  public:
@@ -44,6 +56,8 @@ class Value : public Node {
   /// The last millisecond in which the key exists.
   Millis expires_at() const { return expires_at_; }
 
+  /// Null unless it is a queue.
+  virtual Meter* meter() const = 0;
   virtual Millis next_alarm() const = 0;
   virtual void save(Writer& writer) const = 0;
   virtual void load(Reader& reader) = 0;
@@ -72,10 +86,15 @@ template <ValueType T>
 class Stored final : public Value {
  public:
   static constexpr bool has_alarm = requires(const T& value) { value.next_alarm(); };
+  static constexpr bool is_queue = requires { requires T::is_queue; };
 
   Stored() : Value{type_of<T>} {}
   Stored* clone() const override { return new Stored{*this}; }
 
+  Meter* meter() const override {
+    if constexpr (is_queue) return &meter_;
+    return nullptr;
+  }
   Millis next_alarm() const override {
     if constexpr (has_alarm) return content.next_alarm();
     return never;
@@ -84,6 +103,10 @@ class Stored final : public Value {
   void load(Reader& reader) override { content.load(reader); }
 
   T content;
+
+ private:
+  struct NoMeter {};
+  [[no_unique_address]] mutable std::conditional_t<is_queue, Meter, NoMeter> meter_;
 };
 
 /// The value must hold a T.

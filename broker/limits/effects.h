@@ -16,6 +16,7 @@ struct SetLimit {
     static_cast<Stored<StoredLimit>*>(stored)->content.limit = limit;
     keyspace.notify(shadow);
     keyspace.notify(key);
+    keyspace.note_queue_change(key);
   }
   void serialize(auto& archive) { archive(limit); }
 };
@@ -26,6 +27,7 @@ struct RemoveLimit {
   void apply(Keyspace& keyspace, const KeyName& key) const {
     keyspace.remove({shadow_database(key.db), key.name});
     keyspace.notify(key);
+    keyspace.note_queue_change(key);
   }
   void serialize(auto& /*archive*/) {}
 };
