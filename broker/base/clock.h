@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 #include <limits>
 #include <optional>
 
@@ -26,6 +27,9 @@ class Clock {
   /// Time since the Unix epoch. It can step in either direction.
   virtual Duration wall() const = 0;
   virtual Instant monotonic() const = 0;
+  /// A monotonic time that is much cheaper to read, but moves only once in each `coarse_step`.
+  virtual Instant coarse() const { return monotonic(); }
+  virtual Duration coarse_step() const { return {}; }
 
   Millis unix_millis() const { return std::chrono::floor<std::chrono::milliseconds>(wall()).count(); }
 };
@@ -50,6 +54,15 @@ class SystemClock final : public Clock {
  public:
   Duration wall() const override { return std::chrono::system_clock::now().time_since_epoch(); }
   Instant monotonic() const override { return std::chrono::steady_clock::now(); }
+  Instant coarse() const override { return Instant{ask_coarse(clock_gettime)}; }
+  Duration coarse_step() const override { return ask_coarse(clock_getres); }
+
+ private:
+  static Duration ask_coarse(int (*ask)(clockid_t, timespec*)) {
+    timespec time{};
+    ask(CLOCK_MONOTONIC_COARSE, &time);
+    return std::chrono::seconds{time.tv_sec} + Duration{time.tv_nsec};
+  }
 };
 
 }  // namespace millrace

@@ -4,6 +4,10 @@
 
 namespace millrace {
 
+void note_key(const Call& call, View name, const Type* type, bool written) {
+  call.inspected->push_back({name, type, written, need_of(call.command, written, call.inspected->size())});
+}
+
 int64_t to_integer(View word) {
   const auto value = parse_integer(word);
   if (!value) refuse("ERR value is not an integer or out of range");

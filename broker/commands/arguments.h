@@ -110,6 +110,9 @@ struct Parameter {
   }
 };
 
+/// Lists a key of a request that is being inspected.
+void note_key(const Call& call, View name, const Type* type, bool written);
+
 template <class Key, Access KeyAccess, const Type* KeyType>
 struct KeyParameter {
   static constexpr Shape shape{.access = KeyAccess};
@@ -118,7 +121,7 @@ struct KeyParameter {
     const View name = arguments.take();
     const Call& call = arguments.call();
     if (call.inspected) [[unlikely]]
-      call.inspected->push_back({name, KeyType, KeyAccess == Access::write});
+      note_key(call, name, KeyType, KeyAccess == Access::write);
     return {call.keyspace, call.db, name};
   }
 };

@@ -15,10 +15,13 @@ class Registry : public Catalog {
  public:
   using AlarmHandler = std::function<void(Keyspace&, int db, View key)>;
 
-  /// Declares the commands of one section of the reference, which is their ACL category too.
+  /// Declares the commands of one section of the reference. That is their ACL category too, unless others are given.
   class Group {
    public:
-    Group(Registry& registry, View name) : registry_{registry}, name_{name} {}
+    Group(Registry& registry, View name, View categories) : registry_{registry}, name_{name}, categories_{categories} {}
+
+    /// The same section, for commands in other ACL categories.
+    Group in_categories(View categories) const { return {registry_, name_, categories}; }
 
     /// `StateDemand` is for a command that adds to a queue: see Demand.
     template <auto Handler, auto StateDemand = nullptr, class Service = void>
@@ -26,7 +29,11 @@ class Registry : public Catalog {
       using Bound = binding::Bound<Handler>;
       static_assert(Bound::template is_served_by<Service>, "The handler takes a service that was not given");
       if (Bound::blocks) declaration.flags = declaration.flags | Flags::blocking;
-      Command command{.declaration = declaration, .group = name_, .run = &Bound::run, .service = service};
+      Command command{.declaration = declaration,
+                      .group = name_,
+                      .categories = categories_,
+                      .run = &Bound::run,
+                      .service = service};
       if constexpr (!std::is_null_pointer_v<decltype(StateDemand)>) {
         command.state_demand = &binding::Bound<StateDemand>::run;
       }
@@ -39,12 +46,13 @@ class Registry : public Catalog {
    private:
     Registry& registry_;
     View name_;
+    View categories_;
   };
 
   Registry();
   ~Registry();
 
-  Group group(View name) { return {*this, name}; }
+  Group group(View name) { return {*this, name, name}; }
 
   /// `handler` runs between commands, once a T's `next_alarm()` has come or `Keyspace::ring` was called. It should do
   /// a few dozen steps at most: while the next alarm is still due it is called again, in turns with the clients.

@@ -136,10 +136,7 @@ void Engine::run(Call& call) {
     ++stats.failed;
     throw;
   }
-  if (timed) {
-    ++stats.timed_calls;
-    stats.time += clock_.monotonic() - start;
-  }
+  if (timed) stats.times.add(clock_.monotonic() - start);
 }
 
 void Engine::run_nested(Origin origin, Session& session, Reply& reply, const Command& command, Words words) {

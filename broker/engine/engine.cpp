@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "broker/access/users.h"
+#include "broker/diagnostics/diagnostics.h"
 #include "broker/engine/waiters.h"
 #include "broker/limits/admission.h"
 #include "broker/shortage/evictor.h"
@@ -110,6 +112,12 @@ void Engine::run_requests(Session& session) {
   if (session.unread_input() > options_.limits.max_request_size) {
     throw ProtocolError{"waiting requests are larger than client-query-buffer-limit"};
   }
+}
+
+Histogram Engine::command_times() const {
+  Histogram all;
+  for (const Command& command : registry_.commands()) all.add(command.stats.times);
+  return all;
 }
 
 size_t Engine::blocked_sessions() const { return waiters_->size() + held_.size(); }

@@ -15,6 +15,12 @@ namespace millrace {
 
 class PagePool;
 class Waiters;
+namespace access {
+class Users;
+}
+namespace diagnostics {
+class Diagnostics;
+}
 namespace limits {
 class Admission;
 }
@@ -41,6 +47,9 @@ struct EngineStats {
   uint64_t queue_refusals = 0;
   uint64_t queue_overshoot = 0;
   uint64_t shortage_refusals = 0;
+  uint64_t http_refusals = 0;
+  /// How long each batch that had to be synced took to commit.
+  Histogram commit_times;
 };
 
 struct BlockingStats {
@@ -94,6 +103,10 @@ class Engine {
   const EngineOptions& options() const { return options_; }
   void set_options(EngineOptions options) { options_ = std::move(options); }
   EngineStats& stats() { return stats_; }
+  /// How long commands took to run, all together. Each one's own times are in its `stats`.
+  Histogram command_times() const;
+  access::Users& users() { return *users_; }
+  diagnostics::Diagnostics& diagnostics() { return *diagnostics_; }
   limits::Admission& admission() { return *admission_; }
   shortage::Rationing& rationing() { return *rationing_; }
   shortage::Evictor& evictor() { return *evictor_; }
@@ -123,6 +136,8 @@ class Engine {
   /// Runs a command as a part of the transaction or script that is running: at the same instant, in the same batch,
   /// with no waiter served before the whole has ended, and with a null in place of a wait. Throws its CommandError.
   void run_nested(Origin origin, Session& session, Reply& reply, const Command& command, Words words);
+  /// The session whose request is running, or ran last. A script's commands have a session of their own.
+  const Session& caller() const { return *running_; }
   /// Sends an error and counts it.
   void send_error(Reply& reply, View message);
 
@@ -152,6 +167,9 @@ class Engine {
   void check_allowed(const Session& session, const Command& command) const;
   void enqueue(Session& session, const Command& command, Words words);
   void run(Call& call);
+  void run_admitted(Call& call);
+  void refuse_if_http(const Session& session, View input);
+  void note_commit_end();
   bool is_busy() const { return !busy_error_.empty(); }
   size_t max_unsent_replies(const Session& session) const;
   void review_client_memory_if_due() {
@@ -183,6 +201,10 @@ class Engine {
   std::unique_ptr<limits::Admission> admission_;
   std::unique_ptr<shortage::Rationing> rationing_;
   std::unique_ptr<shortage::Evictor> evictor_;
+  std::unique_ptr<access::Users> users_;
+  std::unique_ptr<diagnostics::Diagnostics> diagnostics_;
+  std::optional<Instant> commit_started_;
+  std::optional<Instant> http_reported_;
   Session internal_{*this};
   Session* running_ = nullptr;
   uint64_t effects_before_command_ = 0;

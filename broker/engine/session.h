@@ -12,6 +12,9 @@ struct Command;
 struct Transaction;
 struct Waiter;
 class WatchedKeys;
+namespace access {
+class User;
+}
 
 /// What carries a session's bytes: a socket, or a test.
 class Transport {
@@ -43,7 +46,10 @@ struct ClientState {
   uint64_t id = 0;
   int db = 0;
   bool authenticated = false;
+  const access::User* user = nullptr;  // Null for the broker itself.
   bool no_evict = false;
+  bool no_touch = false;
+  bool is_monitor = false;
   Replies replies = Replies::on;
   Bytes name;
   Bytes library_name;
@@ -101,6 +107,12 @@ class Session : public ClientState, private Output::Guard {
   void close();
   /// Ends the session without sending what is left.
   void drop();
+
+  /// Ends the session of another client. One that is reading still gets the replies of this batch, which may hold a job
+  /// that it has just taken.
+  void kill() { backlog_ == 0 ? close() : drop(); }
+  /// Its line of CLIENT LIST, with no line end.
+  Bytes describe(Millis now) const;
 
   /// Drops the queued commands and the watches.
   void end_transaction();

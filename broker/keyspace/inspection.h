@@ -1,5 +1,8 @@
 #pragma once
 
+#include <functional>
+#include <span>
+
 #include "broker/keyspace/key.h"
 #include "broker/store/table.h"
 
@@ -17,6 +20,15 @@ struct Inspection {
 struct AfterCopy {
   /// Emits the effects that take it out of the copy.
   void (*strip)(Keyspace&, const KeyName& copy);
+};
+
+/// The facet of a type whose values make the broker run commands. A user who gives such a value another name must be
+/// allowed to run them.
+struct Delegations {
+  using Visitor = std::function<void(std::span<const View> request)>;
+
+  void (*for_each)(const Value&, const Visitor&);
+  bool are_copied;
 };
 
 /// Redis keeps a set, sorted set or hash as a listpack only while each string in it is this short.

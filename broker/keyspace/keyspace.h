@@ -110,10 +110,14 @@ class Keyspace {
   /// Keys are stamped with this time when used. It need not be exact, which spares reading the clock for each.
   void set_rough_time(Millis time) { rough_seconds_ = static_cast<uint32_t>(time / 1000); }
   void touch(Value& value) {
+    if (!touches_) [[unlikely]]
+      return;
     if (counts_uses_) [[unlikely]]
       count_use(value);
     value.touched_at_ = rough_seconds_ & Value::clock_mask;
   }
+  /// While this is off, `touch` does nothing: see CLIENT NO-TOUCH.
+  void allow_touches(bool allowed) { touches_ = allowed; }
   uint32_t idle_seconds(const Value& value) const;
   /// In Unix seconds.
   uint32_t last_use(const Value& value) const { return rough_seconds_ - idle_seconds(value); }
@@ -200,6 +204,7 @@ class Keyspace {
   uint64_t clears_ = 0;
   uint32_t rough_seconds_ = 0;
   bool counts_uses_ = false;
+  bool touches_ = true;
   Random dice_{0};
   Census* census_ = nullptr;
   QueueCensus* queue_census_ = nullptr;

@@ -57,9 +57,10 @@ class PagePool {
   /// A view of a page's records ends when the page is spilled. So this is called only where nobody holds one: between
   /// commands, those of a script too, between replayed effects, and in a few walks through a large value.
   void relieve_if_full() {
-    if (resident_bytes_ > limit_) [[unlikely]]
+    if (is_full()) [[unlikely]]
       relief_->relieve();
   }
+  bool is_full() const { return resident_bytes_ > limit_; }
 
  private:
   friend class Page;

@@ -179,8 +179,8 @@ void describe_commands(Broker& broker, Report& report) {
     const CommandStats& stats = command.stats;
     if (stats.calls + stats.rejected + stats.failed == 0) continue;
     // Only some calls are timed, and their mean stands for all.
-    const double mean = std::chrono::duration<double, std::micro>{stats.time}.count() /
-                        static_cast<double>(std::max<uint64_t>(stats.timed_calls, 1));
+    const double mean = std::chrono::duration<double, std::micro>{stats.times.sum()}.count() /
+                        static_cast<double>(std::max<uint64_t>(stats.times.count(), 1));
     report.add("cmdstat_" + command.id,
                fmt::format("calls={},usec={:.0f},usec_per_call={:.2f},rejected_calls={},failed_calls={}", stats.calls,
                            mean * static_cast<double>(stats.calls), mean, stats.rejected, stats.failed));

@@ -117,7 +117,9 @@ TEST_F(Admin, InfoCountsCallsAndErrorsUntilResetstat) {
 }
 
 TEST_F(Admin, InfoScalesTheTimedCallsUpToAll) {
-  broker.broker().registry().find("llen")->stats = {.calls = 100, .timed_calls = 2, .time = 5us};
+  CommandStats& stats = broker.broker().registry().find("llen")->stats;
+  stats = {.calls = 100};
+  stats.times.add(2500ns, 2);
   EXPECT_THAT(info().at("cmdstat_llen"), StartsWith("calls=100,usec=250,usec_per_call=2.50,"));
 }
 

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace millrace::diagnostics {
+
+class Diagnostics {};
+
+}  // namespace millrace::diagnostics
