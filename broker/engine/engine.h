@@ -136,6 +136,9 @@ class Engine {
   /// Runs a command as a part of the transaction or script that is running: at the same instant, in the same batch,
   /// with no waiter served before the whole has ended, and with a null in place of a wait. Throws its CommandError.
   void run_nested(Origin origin, Session& session, Reply& reply, const Command& command, Words words);
+  /// Runs `work` in place of a request, for a client inside this process: at one fresh instant, and free to call
+  /// `run_nested`. It is refused while a script is busy or the server stops, and one that `writes` during a pause.
+  void run_errand(Session& session, bool writes, const std::function<void()>& work);
   /// The session whose request is running, or ran last. A script's commands have a session of their own.
   const Session& caller() const { return *running_; }
   /// Sends an error and counts it.

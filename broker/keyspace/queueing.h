@@ -53,6 +53,8 @@ struct Vitals {
   /// When the first scheduled message that is not held falls due.
   std::optional<Millis> next_due;
   std::vector<GroupVitals> groups;
+  /// Whether something is missing for want of a page.
+  bool is_estimate = false;
 };
 
 /// A page may have to be read from disk. Without them, times are unknown and a stream's backlog is an estimate.

@@ -1,0 +1,20 @@
+// The part of the engine that serves clients inside the process.
+
+#include <absl/cleanup/cleanup.h>
+
+#include "broker/engine/engine.h"
+
+namespace millrace {
+
+void Engine::run_errand(Session& session, bool writes, const std::function<void()>& work) {
+  if (is_busy()) refuse(busy_error_);
+  if (!serving_) refuse("BUSY the server is shutting down");
+  if (writes && pause_) refuse("BUSY writes are held by CLIENT PAUSE, or until the disk has room");
+  time_.thaw();
+  keyspace_.set_rough_time(now());
+  effects_before_command_ = keyspace_.stats().effects;
+  const absl::Cleanup restore = [this, previous = std::exchange(running_, &session)] { running_ = previous; };
+  work();
+}
+
+}  // namespace millrace
