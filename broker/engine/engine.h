@@ -96,6 +96,8 @@ class Engine {
 
   /// The time, frozen for the length of a command, transaction, script or alarm.
   Millis now() { return time_.now(); }
+  /// Has `now` read the clock again, for a tool that runs commands with no client.
+  void thaw_time() { time_.thaw(); }
   const Clock& clock() const { return clock_; }
   Random& random() { return random_; }
   Keyspace& keyspace() { return keyspace_; }
