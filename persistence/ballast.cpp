@@ -121,6 +121,8 @@ class BackedDisk::BackedFile final : public File {
 void BackedDisk::with_room(size_t bytes, absl::FunctionRef<void()> attempt) {
   try {
     attempt();
+  } catch (const OutOfDescriptors&) {
+    throw;
   } catch (const DiskFull&) {
     ballast_.give_way(bytes, floor_, attempt);
   }

@@ -22,6 +22,11 @@ struct DiskFull : DiskError {
   using DiskError::DiskError;
 };
 
+/// The room that was lacking was in the table of open files, so freeing space would not help.
+struct OutOfDescriptors : DiskFull {
+  using DiskFull::DiskFull;
+};
+
 class File {
  public:
   virtual ~File() = default;

@@ -22,10 +22,9 @@ namespace fs = std::filesystem;
 
 [[noreturn]] void fail(View action, const fs::path& path, int error) {
   const Bytes message = fmt::format("cannot {} {}: {}", action, path.native(), std::generic_category().message(error));
-  // Descriptors come back as space does.
-  const bool lacks_room = error == ENOSPC || error == EDQUOT || error == EMFILE || error == ENFILE;
+  if (error == EMFILE || error == ENFILE) throw OutOfDescriptors{message};
   // After a failed sync, for whatever cause, the kernel may have dropped what it could not write.
-  if (lacks_room && action != "sync") throw DiskFull{message};
+  if ((error == ENOSPC || error == EDQUOT) && action != "sync") throw DiskFull{message};
   throw DiskError{message};
 }
 

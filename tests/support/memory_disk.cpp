@@ -25,8 +25,10 @@ class MemoryDisk::MemoryFile final : public persistence::File {
   size_t size() override { return inode_->current.size(); }
 
   size_t read(size_t offset, std::span<char> bytes) override {
+    disk_.before_access("read", name(), offset, bytes.size());
     return offset < size() ? inode_->current.copy(bytes.data(), bytes.size(), offset) : 0;
   }
+  void read_ahead(size_t offset, size_t size) override { disk_.before_access("read ahead", name(), offset, size); }
 
   void write(size_t offset, View bytes) override {
     EXPECT_NE(mode_, OpenMode::read);
@@ -94,6 +96,7 @@ bool MemoryDisk::begin_sync(const Bytes& name) const {
 }
 
 std::unique_ptr<persistence::File> MemoryDisk::open(const Bytes& name, OpenMode mode) {
+  before_access("open", name, 0, 0);
   if (!names_.contains(name)) {
     if (mode == OpenMode::read) throw persistence::DiskError{"cannot open " + path_of(name)};
     announce("write", name);

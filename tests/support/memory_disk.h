@@ -34,6 +34,8 @@ class MemoryDisk final : public persistence::Disk {
   size_t capacity = gib;
   /// Called with "write", "allocate", "sync", "truncate", "rename" or "remove" before each change. It may throw.
   std::function<void(View operation, const Bytes& name)> before_change;
+  /// Called with "open", "read" or "read ahead". It may throw.
+  std::function<void(View operation, const Bytes& name, size_t offset, size_t size)> before_access = [](auto...) {};
   /// Whether syncs of this file do nothing, as if the broker had left them out. The folder's own name is empty.
   std::function<bool(const Bytes& name)> ignores_sync;
 
