@@ -43,12 +43,6 @@ FrameReader& ExtentReader::open(uint32_t extent) {
   return file.frames;
 }
 
-bool ExtentReader::read(Address address, std::span<char> image) {
-  const bool reads_ahead = note_read(address);
-  open(address.extent).read(address.offset, image);
-  return reads_ahead;
-}
-
 ExtentReader::Zone* ExtentReader::find_zone(uint32_t extent, size_t index) {
   auto* zone = std::ranges::find_if(zones_, [&](Zone seen) { return seen.extent == extent && seen.index == index; });
   return zone == zones_.end() ? nullptr : zone;

@@ -40,15 +40,18 @@ class ExtentWriter {
   ExtentSizes sizes_;
 };
 
-/// Reads pages, and has the system read ahead wherever they are being taken in order, as by a queue's consumers.
+/// Reads pages. It can also tell where they are being taken in the order in which they lie, as the hashes of a queue's
+/// jobs are, and have the system read ahead there.
 class ExtentReader {
  public:
   explicit ExtentReader(Disk& disk) : disk_{disk} {}
 
   static constexpr size_t read_ahead_size = 8 * mib;
 
-  /// Throws DamagedFolder unless the image is whole. Returns whether it has begun to read ahead from there.
-  bool read(Address address, std::span<char> image);
+  /// Throws DamagedFolder unless the image is whole.
+  void read(Address address, std::span<char> image) { open(address.extent).read(address.offset, image); }
+  /// Returns whether it has begun to read ahead from there.
+  bool note_read(Address address);
   void read_ahead(uint32_t extent, size_t offset, size_t size) { open(extent).read_ahead(offset, size); }
   /// A file that is removed keeps its space while it is open.
   void close(uint32_t extent) { files_.erase(extent); }
@@ -70,7 +73,6 @@ class ExtentReader {
 
   FrameReader& open(uint32_t extent);
   Zone* find_zone(uint32_t extent, size_t index);
-  bool note_read(Address address);
 
   Disk& disk_;
   std::map<uint32_t, OpenFile> files_;

@@ -52,13 +52,20 @@ Ref<Extent> ExtentStore::extent(uint32_t number) {
   return known->second.pages;
 }
 
-void ExtentStore::fetch(Address address, std::span<char> image) {
-  if (!reader_.read(address, image)) return;
-  // A queue goes on in the next extent.
+void ExtentStore::read_ahead(Address address, size_t size) try {
+  reader_.read_ahead(address.extent, address.offset, size + FrameWriter::overhead);
+} catch (const std::runtime_error& error) {
+  // Only the fetch of one of its pages needs the file, and will report this.
+  spdlog::debug("Cannot read ahead: {}", error.what());
+}
+
+void ExtentStore::note_unforeseen(Address address) {
+  if (!reader_.note_read(address)) return;
+  // The pages go on in the next extent.
   const auto next = extents_.upper_bound(address.extent);
   const size_t reach = address.offset + ExtentReader::read_ahead_size;
   const size_t end = std::prev(next)->second.size;
-  if (reach > end && next != extents_.end() && next->second.live() > 0) reader_.read_ahead(next->first, 0, reach - end);
+  if (reach > end && next != extents_.end() && next->second.live() > 0) read_ahead({next->first, 0}, reach - end);
 }
 
 void ExtentStore::note(const ExtentSizes& sizes) {

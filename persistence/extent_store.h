@@ -22,7 +22,9 @@ class ExtentStore final : public PageSource {
   bool has_room_at(Address address, size_t size) const override {
     return address.offset + size <= extents_.at(address.extent).size;
   }
-  void fetch(Address address, std::span<char> image) override;
+  void fetch(Address address, std::span<char> image) override { reader_.read(address, image); }
+  void read_ahead(Address address, size_t size) override;
+  void note_unforeseen(Address address) override;
   bool loads_pages() const override { return loads_pages_; }
 
   /// For ExtentWriters. No number is used twice while a file has it.

@@ -59,7 +59,8 @@ class Prefetcher {
     std::call_once(started_, [&] { thread_.emplace(1); });
     asio::post(*thread_, [this, file = std::move(file), offset, size] {
       for (size_t done = 0; done < size; done += step) {
-        ::posix_fadvise(file->fd(), static_cast<off_t>(offset + done), step, POSIX_FADV_WILLNEED);
+        const auto length = static_cast<off_t>(std::min(step, size - done));
+        ::posix_fadvise(file->fd(), static_cast<off_t>(offset + done), length, POSIX_FADV_WILLNEED);
       }
       --waiting_;
     });

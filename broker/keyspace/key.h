@@ -141,6 +141,7 @@ class Write : public Read<T> {
     Stored<T>* stored = this->template resolve_as<T>();
     if (stored == nullptr) stored = static_cast<Stored<T>*>(&this->keyspace_->install(this->key_, create_value<T>()));
     const size_t messages = messages_in(*stored);
+    Page::current_flow = static_cast<uint16_t>(this->key_.hash);
     if constexpr (std::is_void_v<decltype(effect.apply(stored->content))>) {
       effect.apply(stored->content);
       settle(*stored, messages, effect);

@@ -24,6 +24,10 @@ class PageSource {
   virtual bool has_room_at(Address /*address*/, size_t /*size*/) const { return true; }
   /// Fills `image`. Throws if it is not what was stored.
   virtual void fetch(Address address, std::span<char> image) = 0;
+  /// A hint that the images that start in these bytes will soon be fetched.
+  virtual void read_ahead(Address /*address*/, size_t /*size*/) {}
+  /// Comes before the fetch of a page for which no such hint was given.
+  virtual void note_unforeseen(Address /*address*/) {}
   /// Whether a container that is being loaded should read its pages now, and not when they are first needed.
   virtual bool loads_pages() const = 0;
 };
@@ -34,6 +38,7 @@ class Extent {
   Extent(PageSource& source, uint32_t number) : source_{source}, number_{number} {}
   Extent(const Extent&) = delete;
 
+  PageSource& source() const { return source_; }
   uint32_t number() const { return number_; }
   /// The pages that lie in it, if it has just one other owner.
   size_t live_pages() const { return owners_ - 1; }

@@ -38,6 +38,7 @@ void Page::allocate(size_t capacity) {
 void Page::bring_into_use() {
   if (state_ == State::spilled) {
     if (data_ == nullptr) allocate(image_size());  // Unless an earlier attempt has failed.
+    if (std::exchange(foresight_, 0) == 0) extent_->source_.note_unforeseen(address());
     extent_->source_.fetch(address(), {data_, capacity_});
     PagePool& pool = PagePool::of_thread();
     move_before(pool.stored_);
@@ -59,6 +60,7 @@ void Page::set_address(Ref<Extent> extent, uint32_t offset) {
   if (extent_) leave_extent();
   extent_ = std::move(extent);
   offset_ = offset;
+  foresight_ = 0;
   extent_->live_bytes_ += image_size();
   PagePool& pool = PagePool::of_thread();
   pool.stored_bytes_ += image_size();

@@ -33,11 +33,22 @@ struct PageLink {
   PageLink* next = this;
 };
 
-/// Whether a page is in memory, and has been used lately. As a base of its own, it fits in the padding of Node.
+/// What decides where a page's bytes are kept. As a base of its own, it fits in the padding of Node.
 class Residence : public Node {
+ public:
+  /// New pages take this as their flow. Those of one flow are written side by side, so that they can be read back in
+  /// long runs. It is only a hint: two keys may share one.
+  static inline thread_local uint16_t current_flow = 0;
+
+  uint16_t flow() const { return flow_; }
+  bool is_spilled() const { return state_ == State::spilled; }
+  bool was_used_lately() const { return state_ == State::used; }
+
  protected:
   enum class State : uint8_t { used, unused, spilled };
   State state_ = State::used;
+  uint8_t foresight_ = 0;  // Set by ReadAhead on a spilled page.
+  uint16_t flow_ = current_flow;
 };
 
 /// The stable handle of a packed sequence of records. It holds their bytes, their address on disk, or both. Reading a
@@ -105,6 +116,7 @@ class Page final : public Residence, private PageLink {
 
  private:
   friend class PagePool;
+  friend class ReadAhead;
 
   // 13 bits for the distance from the record to the end of the page, 11 for its size and 8 for the tag.
   struct Slot {

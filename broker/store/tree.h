@@ -68,7 +68,14 @@ class Tree {
     std::span<const Step> path() const { return {path_.data(), height_}; }
     void step_to_next_leaf();
     void step_to_previous_leaf();
+    bool move_to_neighbour(bool forward);
     void descend_edge(size_t level, bool to_first);
+    void arrive() const {
+      if (leaf_ != nullptr && leaf_->is_spilled()) [[unlikely]]
+        read_ahead_if_in_order();
+    }
+    void read_ahead_if_in_order() const;
+    void read_ahead(bool forward) const;
 
     Page* leaf_ = nullptr;
     size_t index_ = 0;

@@ -1,5 +1,6 @@
 #include <cassert>
 
+#include "broker/store/read_ahead.h"
 #include "broker/store/tree.h"
 
 namespace millrace {
@@ -52,21 +53,39 @@ size_t Tree::Cursor::offset() const {
 }
 
 void Tree::Cursor::step_to_next_leaf() {
-  for (size_t level = height_; level-- > 0;) {
-    if (path_[level].is_last()) continue;
-    ++path_[level].index;
-    descend_edge(level, true);
-    return;
-  }
+  if (move_to_neighbour(true) && leaf_->is_spilled()) read_ahead(true);
 }
 
 void Tree::Cursor::step_to_previous_leaf() {
+  if (move_to_neighbour(false) && leaf_->is_spilled()) read_ahead(false);
+}
+
+bool Tree::Cursor::move_to_neighbour(bool forward) {
   for (size_t level = height_; level-- > 0;) {
-    if (path_[level].is_first()) continue;
-    --path_[level].index;
-    descend_edge(level, false);
-    return;
+    Step& step = path_[level];
+    if (forward ? step.is_last() : step.is_first()) continue;
+    forward ? ++step.index : --step.index;
+    descend_edge(level, forward);
+    return true;
   }
+  return false;
+}
+
+// A consumer has just used the leaf behind this one, or has removed it.
+void Tree::Cursor::read_ahead_if_in_order() const {
+  if (!ReadAhead::starts_at(*leaf_)) return;
+  for (const bool forward : {true, false}) {
+    if (Cursor behind = *this; !behind.move_to_neighbour(!forward) || behind.leaf_->was_used_lately()) {
+      if (Cursor ahead = *this; ahead.move_to_neighbour(forward) && ahead.leaf_->is_spilled()) read_ahead(forward);
+    }
+  }
+}
+
+void Tree::Cursor::read_ahead(bool forward) const {
+  if (!ReadAhead::starts_at(*leaf_)) return;
+  ReadAhead round{*leaf_};
+  for (Cursor ahead = *this; ahead.move_to_neighbour(forward) && round.add(*ahead.leaf_);) continue;
+  round.request();
 }
 
 void Tree::Cursor::descend_edge(size_t level, bool to_first) {
@@ -104,6 +123,7 @@ Tree::Cursor Tree::seek(size_t position) const {
   cursor.height_ = height_;
   cursor.leaf_ = static_cast<Page*>(node);
   cursor.index_ = position;
+  cursor.arrive();
   return cursor;
 }
 
@@ -121,6 +141,7 @@ Tree::Cursor Tree::descend_to(View key) const {
   cursor.height_ = height_;
   if (auto* leaf = static_cast<Page*>(node)) {
     cursor.leaf_ = leaf;
+    cursor.arrive();
     cursor.index_ = partition_point(0, leaf->count(), [&](size_t i) { return is_less(leaf->at(i), key); });
   }
   return cursor;

@@ -82,6 +82,70 @@ TEST_F(SpillTest, ABacklogOfEveryTypeOutgrowsMemorySurvivesACrashAndDrainsInOrde
   EXPECT_LE(status().extents_size, mib);
 }
 
+class ReadAheadTest : public SpillTest {
+ protected:
+  static constexpr int jobs = 600;
+  static Bytes job(int n) { return std::to_string(n) + Bytes(4000, '.'); }
+
+  void SetUp() override {
+    run("XGROUP CREATE s g 0 MKSTREAM");
+    for (int n = 0; n < jobs; ++n) {
+      send(request({"RPUSH", "q", job(n)}) + request({"RPUSH", "other", job(n)}) +
+           request({"XADD", "s", "*", "f", job(n)}));
+    }
+    broker.compact();
+    broker.settings.maxmemory = limit;
+    broker.restart();
+    disk.before_access = [this](View operation, const Bytes& name, size_t offset, size_t size) {
+      if (!name.starts_with(extent_file.prefix) || size < kib) return;
+      const auto covers = [&](const Range& range) { return range.name == name && offset - range.offset < range.size; };
+      if (operation == "read") waits += std::ranges::none_of(asked, covers) ? 1 : 0;
+      if (operation != "read ahead") return;
+      asked.push_back({name, offset, size});
+      bytes_asked += size;
+    };
+  }
+  void TearDown() override {
+    disk.before_access = [](auto...) {};
+    SpillTest::TearDown();
+  }
+
+  void expect_only_one_queue_was_read_and_in_time() const {
+    EXPECT_LE(waits, 3);
+    EXPECT_LT(bytes_asked, jobs * job(0).size() * 11 / 10);
+    EXPECT_LT(asked.size(), jobs / 2);
+  }
+
+  struct Range {
+    Bytes name;
+    size_t offset;
+    size_t size;
+  };
+  std::vector<Range> asked;
+  size_t bytes_asked = 0;
+  int waits = 0;
+};
+
+TEST_F(ReadAheadTest, AListThatWasFilledAmongOthersIsReadFromItsHead) {
+  for (int n = 0; n < jobs; ++n) ASSERT_TRUE(broker.client().ask({"LPOP", "q"}).text == job(n));
+  expect_only_one_queue_was_read_and_in_time();
+}
+
+TEST_F(ReadAheadTest, OrFromItsTail) {
+  for (int n = jobs; n-- > 0;) ASSERT_TRUE(broker.client().ask({"RPOP", "q"}).text == job(n));
+  expect_only_one_queue_was_read_and_in_time();
+}
+
+TEST_F(ReadAheadTest, AStreamIsReadFromItsGroupsCursor) {
+  for (int n = 0; n < jobs; ++n) send("XREADGROUP GROUP g c COUNT 1 STREAMS s >\r\n");
+  expect_only_one_queue_was_read_and_in_time();
+}
+
+TEST_F(ReadAheadTest, ALookAtOneMessageReadsLittle) {
+  run("LINDEX q 0\r\nLINDEX q 300");
+  EXPECT_LT(bytes_asked, 64 * kib);
+}
+
 TEST_F(SpillTest, OneScriptOrSearchMayGoThroughMoreThanFits) {
   EXPECT_EQ(run({"EVAL", "for i = 1, 3000 do redis.call('RPUSH', 'q', string.rep('x', 1000) .. i) end", "0"}), "nil");
   broker.client().write("LPOS q absent\r\n");
