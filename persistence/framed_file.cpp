@@ -6,7 +6,7 @@ namespace millrace::persistence {
 namespace {
 
 // Small enough that a commit of the log does not queue long behind one write.
-constexpr size_t write_size = 256 * kib;
+constexpr size_t write_size = 128 * kib;
 constexpr size_t small_frame = 8 * kib;
 
 struct FrameHeader {

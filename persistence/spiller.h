@@ -26,15 +26,24 @@ class Spiller final : private PagePool::Relief {
 
   /// Starts to write every page that is changed now.
   void start_writing_all();
+  /// How many bytes of them are written.
+  size_t progress() const { return progress_; }
+  /// At leisure, that uses the disk only half of the time, so that commits seldom wait behind it. It hurries anyway
+  /// while memory is short or the engine waits for it.
+  void set_leisure(bool has_leisure) { has_leisure_ = has_leisure; }
   /// These throw DiskError if that has failed.
   bool has_written_all();
   void finish_writing_all();
 
  private:
+  using Image = std::array<View, 2>;
+
   void relieve() override;
   size_t memory_besides_pages() const;
   size_t page_budget() const;
+  bool may_try_writing() const { return !retry_at_ || *retry_at_ <= clock_.monotonic(); }
   void start_chunk();
+  std::vector<Address> write(const std::vector<Image>& images, bool closes);
   void finish_chunk();
 
   ExtentStore& extents_;
@@ -44,10 +53,13 @@ class Spiller final : private PagePool::Relief {
   ExtentWriter writer_;
 
   bool writing_all_ = false;
+  size_t progress_ = 0;
   bool is_last_of_all_ = false;  // The chunk under way is.
   std::exception_ptr all_failure_;
   std::optional<Instant> retry_at_;  // Set while writes are failing.
   bool is_dropping_ = false;
+  bool has_leisure_ = false;
+  std::atomic<bool> rests_ = false;
 
   std::vector<Ref<Page>> chunk_;
   std::future<std::vector<Address>> task_;
