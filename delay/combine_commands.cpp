@@ -211,10 +211,11 @@ void declare_combine_commands(const Registry::Group& group) {
   group.add<combine<intersect>>({"ZINTER", weighed, "Gives the intersection of sorted sets."});
   group.add<combine<subtract>>(
       {"ZDIFF", "numkeys key [key ...] [WITHSCORES]", "Gives the members that only the first sorted set has."});
-  group.add<store<unite>>({"ZUNIONSTORE", stored, "Stores the union of sorted sets.", grows, "zunionstore"});
-  group.add<store<intersect>>({"ZINTERSTORE", stored, "Stores the intersection of sorted sets.", grows, "zinterstore"});
+  group.add<store<unite>>({"ZUNIONSTORE", stored, "Stores the union of sorted sets.", grows | blind, "zunionstore"});
+  group.add<store<intersect>>(
+      {"ZINTERSTORE", stored, "Stores the intersection of sorted sets.", grows | blind, "zinterstore"});
   group.add<store<subtract>>({"ZDIFFSTORE", "destination numkeys key [key ...]",
-                              "Stores the members that only the first sorted set has.", grows, "zdiffstore"});
+                              "Stores the members that only the first sorted set has.", grows | blind, "zdiffstore"});
   group.add<zintercard>(
       {"ZINTERCARD", "numkeys key [key ...] [LIMIT limit]", "Counts the members that sorted sets have in common."});
 }

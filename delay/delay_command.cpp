@@ -175,7 +175,8 @@ void declare_delay_command(const Registry::Group& group, Supplies& supplies) {
       {"QDELAY",
        "key id|* [NX|XX] IN|AT|EVERY|CRON when [EVERY|CRON then] [TZ zone] [TIMES n] [UNTIL unix-ms] "
        "[MISSED ONCE|SKIP|ALL] [STAMP field] LPUSH|RPUSH|XADD|PUBLISH|SPUBLISH target arg [arg ...]",
-       "Schedules a message for a list, a stream or a channel, once or again and again.", Flags::fast | Flags::grows},
+       "Schedules a message for a list, a stream or a channel, once or again and again.",
+       Flags::fast | Flags::grows | Flags::blind},
       &supplies);
 }
 

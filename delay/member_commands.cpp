@@ -170,12 +170,12 @@ void declare_member_commands(const Registry::Group& group) {
   using enum Flags;
   group.add<zadd, additions_demand<Additions>>(
       {"ZADD", "key [NX|XX] [GT|LT] [CH] [INCR] score member [score member ...]",
-       "Adds members to a sorted set, or changes their scores.", fast | grows | bookkeeping, "zadd"});
+       "Adds members to a sorted set, or changes their scores.", fast | grows | bookkeeping | blind, "zadd"});
   group.add<zincrby, additions_demand<Increment>>(
       {"ZINCRBY", "key increment member", "Adds to a member's score.", fast | grows | bookkeeping, increment_event});
   group.add<zrem>(
-      {"ZREM", "key member [member ...]", "Removes members from a sorted set.", fast | takes | unschedules});
-  group.add<zcard>({"ZCARD", "key", "Gives the number of members of a sorted set.", fast});
+      {"ZREM", "key member [member ...]", "Removes members from a sorted set.", fast | takes | unschedules | blind});
+  group.add<zcard>({"ZCARD", "key", "Gives the number of members of a sorted set.", fast | measures});
   group.add<zscore>({"ZSCORE", "key member", "Gives a member's score.", fast});
   group.add<zmscore>({"ZMSCORE", "key member [member ...]", "Gives the scores of several members.", fast});
   group.add<zrank<End::min>>({"ZRANK", "key member [WITHSCORE]", "Gives a member's rank from the lowest.", fast});

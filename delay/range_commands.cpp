@@ -122,15 +122,15 @@ void declare_range_commands(const Registry::Group& group) {
   group.add<range<Form{By::lex, End::max}>>(
       {"ZREVRANGEBYLEX", "key max min [LIMIT offset count]", "Gives the members in a range of bytes, highest first."});
   group.add<zrangestore>({"ZRANGESTORE", "destination source start stop [BYSCORE|BYLEX] [REV] [LIMIT offset count]",
-                          "Stores a range of one sorted set as another.", grows, "zrangestore"});
+                          "Stores a range of one sorted set as another.", grows | blind, "zrangestore"});
   group.add<count<By::score>>({"ZCOUNT", "key min max", "Counts the members in a range of scores.", fast});
   group.add<count<By::lex>>({"ZLEXCOUNT", "key min max", "Counts the members in a range of bytes.", fast});
   group.add<remove_range<By::rank>>(
-      {"ZREMRANGEBYRANK", "key start stop", "Removes the members in a range of ranks.", none, "zremrangebyrank"});
+      {"ZREMRANGEBYRANK", "key start stop", "Removes the members in a range of ranks.", blind, "zremrangebyrank"});
   group.add<remove_range<By::score>>(
-      {"ZREMRANGEBYSCORE", "key min max", "Removes the members in a range of scores.", none, "zremrangebyscore"});
+      {"ZREMRANGEBYSCORE", "key min max", "Removes the members in a range of scores.", blind, "zremrangebyscore"});
   group.add<remove_range<By::lex>>(
-      {"ZREMRANGEBYLEX", "key min max", "Removes the members in a range of bytes.", none, "zremrangebylex"});
+      {"ZREMRANGEBYLEX", "key min max", "Removes the members in a range of bytes.", blind, "zremrangebylex"});
 }
 
 }  // namespace millrace::delay

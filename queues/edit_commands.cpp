@@ -154,15 +154,16 @@ Ok ltrim(const Write<List>& list, IndexRange range) {
 
 void declare_edit_commands(const Registry::Group& group) {
   using enum Flags;
-  group.add<llen>({"LLEN", "key", "Gives the length of a list.", fast});
+  group.add<llen>({"LLEN", "key", "Gives the length of a list.", fast | measures});
   group.add<lindex>({"LINDEX", "key index", "Gives the element at an index."});
   group.add<lrange>({"LRANGE", "key start stop", "Gives the elements between two indexes."});
   group.add<lpos>({"LPOS", "key element [RANK rank] [COUNT matches] [MAXLEN length]", "Finds where an element is."});
-  group.add<lset, lset_demand>({"LSET", "key index element", "Replaces the element at an index.", grows, "lset"});
+  group.add<lset, lset_demand>(
+      {"LSET", "key index element", "Replaces the element at an index.", grows | blind, "lset"});
   group.add<linsert, linsert_demand>(
-      {"LINSERT", "key BEFORE|AFTER pivot element", "Inserts an element next to another.", grows, "linsert"});
-  group.add<lrem>({"LREM", "key count element", "Removes the elements that equal one given.", takes, "lrem"});
-  group.add<ltrim>({"LTRIM", "key start stop", "Keeps only the elements between two indexes.", none, "ltrim"});
+      {"LINSERT", "key BEFORE|AFTER pivot element", "Inserts an element next to another.", grows | blind, "linsert"});
+  group.add<lrem>({"LREM", "key count element", "Removes the elements that equal one given.", takes | blind, "lrem"});
+  group.add<ltrim>({"LTRIM", "key start stop", "Keeps only the elements between two indexes.", blind, "ltrim"});
 }
 
 }  // namespace millrace::queues

@@ -118,12 +118,14 @@ OrWait<Replied> brpoplpush(Reply& reply, const Write<List>& source, const Write<
 void declare_queue_commands(const Registry::Group& group) {
   using enum Flags;
   constexpr View elements = "key element [element ...]";
-  group.add<push<End::left>, push_demand>({"LPUSH", elements, "Adds elements at the head of a list.", fast | grows});
-  group.add<push<End::right>, push_demand>({"RPUSH", elements, "Adds elements at the tail of a list.", fast | grows});
+  group.add<push<End::left>, push_demand>(
+      {"LPUSH", elements, "Adds elements at the head of a list.", fast | grows | blind});
+  group.add<push<End::right>, push_demand>(
+      {"RPUSH", elements, "Adds elements at the tail of a list.", fast | grows | blind});
   group.add<push_if_exists<End::left>, push_if_exists_demand>(
-      {"LPUSHX", elements, "Adds elements at the head of a list that exists.", fast | grows});
+      {"LPUSHX", elements, "Adds elements at the head of a list that exists.", fast | grows | blind});
   group.add<push_if_exists<End::right>, push_if_exists_demand>(
-      {"RPUSHX", elements, "Adds elements at the tail of a list that exists.", fast | grows});
+      {"RPUSHX", elements, "Adds elements at the tail of a list that exists.", fast | grows | blind});
   group.add<pop<End::left>>({"LPOP", "key [count]", "Takes elements from the head of a list.", fast | takes});
   group.add<pop<End::right>>({"RPOP", "key [count]", "Takes elements from the tail of a list.", fast | takes});
   group.add<blocking_pop<End::left>>(
@@ -134,13 +136,14 @@ void declare_queue_commands(const Registry::Group& group) {
                     "Takes elements from the first list that has any.", takes});
   group.add<blmpop>({"BLMPOP", "timeout numkeys key [key ...] LEFT|RIGHT [COUNT count]",
                      "Takes elements from the first list that has any, or waits.", takes});
-  group.add<lmove>({"LMOVE", "source destination LEFT|RIGHT LEFT|RIGHT", "Moves one element between lists.", takes});
+  group.add<lmove>(
+      {"LMOVE", "source destination LEFT|RIGHT LEFT|RIGHT", "Moves one element between lists.", takes | moves});
   group.add<blmove>({"BLMOVE", "source destination LEFT|RIGHT LEFT|RIGHT timeout",
-                     "Moves one element between lists, or waits for one.", takes});
+                     "Moves one element between lists, or waits for one.", takes | moves});
   group.add<rpoplpush>(
-      {"RPOPLPUSH", "source destination", "Moves the tail of one list to the head of another.", takes});
+      {"RPOPLPUSH", "source destination", "Moves the tail of one list to the head of another.", takes | moves});
   group.add<brpoplpush>({"BRPOPLPUSH", "source destination timeout",
-                         "Moves the tail of one list to the head of another, or waits.", takes});
+                         "Moves the tail of one list to the head of another, or waits.", takes | moves});
 }
 
 }  // namespace millrace::queues

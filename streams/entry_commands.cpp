@@ -162,12 +162,12 @@ void declare_entry_commands(const Registry::Group& group) {
   group.add<xadd, xadd_demand>({"XADD",
                                 "key [NOMKSTREAM] [KEEPREF|DELREF|ACKED] [IDMP producer message|IDMPAUTO producer] "
                                 "[MAXLEN|MINID [=|~] threshold [LIMIT count]] *|id field value [field value ...]",
-                                "Adds an entry at the end of a stream.", fast | grows});
+                                "Adds an entry at the end of a stream.", fast | grows | blind});
   group.add<xtrim>({"XTRIM", "key MAXLEN|MINID [=|~] threshold [LIMIT count] [KEEPREF|DELREF|ACKED]",
-                    "Removes a stream's oldest entries."});
-  group.add<xdel>({"XDEL", "key id [id ...]", "Removes entries by id.", fast | takes});
+                    "Removes a stream's oldest entries.", blind});
+  group.add<xdel>({"XDEL", "key id [id ...]", "Removes entries by id.", fast | takes | blind});
   group.add<xsetid>({"XSETID", "key last-id [ENTRIESADDED count] [MAXDELETEDID id]",
-                     "Sets a stream's last id and counters.", fast | grows});
+                     "Sets a stream's last id and counters.", fast | grows | blind});
 }
 
 }  // namespace millrace::streams

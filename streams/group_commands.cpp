@@ -105,14 +105,17 @@ void declare_group_commands(const Registry::Group& group) {
   using enum Flags;
   group.add_container("XGROUP", "Manages consumer groups and their consumers.");
   group.add<create>({"XGROUP CREATE", "key group id|$ [MKSTREAM] [ENTRIESREAD count]",
-                     "Creates a group that reads the entries after an id.", grows | bookkeeping, "xgroup-create"});
+                     "Creates a group that reads the entries after an id.", grows | bookkeeping | blind,
+                     "xgroup-create"});
   group.add<set_id>({"XGROUP SETID", "key group id|$ [ENTRIESREAD count]", "Makes a group read on from another id.",
-                     none, "xgroup-setid"});
-  group.add<destroy>({"XGROUP DESTROY", "key group", "Removes a group, with its consumers and its pending list."});
+                     blind, "xgroup-setid"});
+  group.add<destroy>(
+      {"XGROUP DESTROY", "key group", "Removes a group, with its consumers and its pending list.", blind});
   group.add<create_consumer>(
-      {"XGROUP CREATECONSUMER", "key group consumer", "Adds a consumer to a group.", grows | bookkeeping});
+      {"XGROUP CREATECONSUMER", "key group consumer", "Adds a consumer to a group.", grows | bookkeeping | blind});
   group.add<delete_consumer>({"XGROUP DELCONSUMER", "key group consumer",
-                              "Removes a consumer. What it has pending is forgotten, or under a policy released."});
+                              "Removes a consumer. What it has pending is forgotten, or under a policy released.",
+                              blind});
 }
 
 }  // namespace millrace::streams

@@ -99,7 +99,7 @@ void expire_tokens(Engine& engine, const Write<Stream>& stream) {
 
 void declare_idempotency_commands(const Registry::Group& group) {
   group.add<xcfgset>({"XCFGSET", "key [IDMP-DURATION seconds] [IDMP-MAXSIZE count]",
-                      "Sets how long, and how many, idempotent adds are remembered.", Flags::fast});
+                      "Sets how long, and how many, idempotent adds are remembered.", Flags::fast | Flags::blind});
 }
 
 }  // namespace millrace::streams

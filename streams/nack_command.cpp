@@ -88,7 +88,8 @@ size_t xnack(Call& call, const Write<Stream>& stream, View group_name, NackWords
 
 void declare_nack_command(const Registry::Group& group) {
   group.add<xnack>({"XNACK", "key group SILENT|FAIL|FATAL IDS numids id [id ...] [RETRYCOUNT count] [FORCE]",
-                    "Gives pending entries back to their group, unacknowledged.", Flags::fast | Flags::takes});
+                    "Gives pending entries back to their group, unacknowledged.",
+                    Flags::fast | Flags::takes | Flags::blind});
 }
 
 }  // namespace millrace::streams

@@ -242,7 +242,7 @@ void xautoclaim(Call& call, const Write<Stream>& stream, View group_name, View c
 
 void declare_pending_commands(const Registry::Group& group) {
   using enum Flags;
-  group.add<xack>({"XACK", "key group id [id ...]", "Takes entries off a group's pending list.", fast | takes});
+  group.add<xack>({"XACK", "key group id [id ...]", "Takes entries off a group's pending list.", fast | takes | blind});
   group.add<xpending>({"XPENDING", "key group [[IDLE min-idle-time] start end count [consumer]]",
                        "Sums up or lists a group's pending entries."});
   group.add<xclaim>({"XCLAIM",

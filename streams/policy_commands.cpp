@@ -77,9 +77,10 @@ void declare_policy_commands(const Registry::Group& group) {
   group.add<qpolicy>({"QPOLICY",
                       "key group OFF|[LEASE ms] [BACKOFF min max] [MAXDELIVERIES count] [DEAD key|DISCARD] "
                       "[ORDERBY field] [MAXPENDING count] [RATE count ms]",
-                      "Gives a group leases, retries, dead letters, ordering and limits.", Flags::fast});
+                      "Gives a group leases, retries, dead letters, ordering and limits.", Flags::fast | Flags::blind});
   group.add<qlease>({"QLEASE", "key group consumer EXTEND|RETRY ms IDS numids id [id ...]",
-                     "Extends a consumer's leases, or gives its entries back for a retry after a delay.", Flags::fast});
+                     "Extends a consumer's leases, or gives its entries back for a retry after a delay.",
+                     Flags::fast | Flags::blind});
 }
 
 }  // namespace millrace::streams

@@ -215,7 +215,7 @@ OrWait<Replied> xreadgroup(Call& call, const GroupRead& request) {
 }  // namespace
 
 void declare_read_commands(const Registry::Group& group) {
-  group.add<xlen>({"XLEN", "key", "Gives the number of entries in a stream.", Flags::fast});
+  group.add<xlen>({"XLEN", "key", "Gives the number of entries in a stream.", Flags::fast | Flags::measures});
   group.add<xrange<Direction::forward>>(
       {"XRANGE", "key start end [COUNT count]", "Gives the entries between two ids."});
   group.add<xrange<Direction::backward>>(
@@ -226,7 +226,8 @@ void declare_read_commands(const Registry::Group& group) {
       {"XREADGROUP",
        "GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] [NOACK] STREAMS key [key ...] "
        "id|> [id|> ...]",
-       "Takes a group's new entries or waits for some, or reads a consumer's pending entries again.", Flags::takes});
+       "Takes a group's new entries or waits for some, or reads a consumer's pending entries again.",
+       Flags::takes | Flags::consumes});
 }
 
 }  // namespace millrace::streams

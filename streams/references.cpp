@@ -97,9 +97,9 @@ void drop_references(Engine& engine, const Write<Stream>& stream, const Holders&
 
 void declare_removal_commands(const Registry::Group& group) {
   group.add<xdelex>({"XDELEX", "key [KEEPREF|DELREF|ACKED] IDS count id [id ...]",
-                     "Removes entries by id, with a say over the groups that need them.", Flags::fast});
+                     "Removes entries by id, with a say over the groups that need them.", Flags::fast | Flags::blind});
   group.add<xackdel>({"XACKDEL", "key group [KEEPREF|DELREF|ACKED] IDS count id [id ...]",
-                      "Acknowledges entries and removes them.", Flags::fast | Flags::takes});
+                      "Acknowledges entries and removes them.", Flags::fast | Flags::takes | Flags::blind});
 }
 
 }  // namespace millrace::streams

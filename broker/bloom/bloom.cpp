@@ -104,9 +104,9 @@ void register_bloom(Registry& registry) {
   add_facets(registry);
   const Registry::Group group = registry.group("bloom");
   group.add<reserve>({"BF.RESERVE", "key error-rate capacity [EXPANSION factor] [NONSCALING]",
-                      "Makes an empty Bloom filter.", fast | grows});
-  group.add<add>({"BF.ADD", "key item", "Adds an item to a Bloom filter.", grows});
-  group.add<madd>({"BF.MADD", "key item [item ...]", "Adds items to a Bloom filter.", grows});
+                      "Makes an empty Bloom filter.", fast | grows | blind});
+  group.add<add>({"BF.ADD", "key item", "Adds an item to a Bloom filter.", grows | blind});
+  group.add<madd>({"BF.MADD", "key item [item ...]", "Adds items to a Bloom filter.", grows | blind});
   group.add<exists>({"BF.EXISTS", "key item", "Tells whether an item may be in a Bloom filter."});
   group.add<mexists>({"BF.MEXISTS", "key item [item ...]", "Tells whether items may be in a Bloom filter."});
 }

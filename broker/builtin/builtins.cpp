@@ -9,7 +9,7 @@ void register_builtins(Registry& registry) {
   builtin::declare_object_commands(registry.group("keyspace"));
   builtin::register_transfers(registry);
   builtin::declare_expiry_commands(registry.group("keyspace"));
-  builtin::declare_sort_commands(registry.group("keyspace"));
+  builtin::declare_sort_commands(registry.group("keyspace").in_categories("set sortedset list"));
   builtin::declare_transaction_commands(registry.group("transaction"));
   builtin::declare_connection_commands(registry.group("connection"));
   builtin::declare_client_commands(registry.group("connection"));

@@ -55,17 +55,19 @@ bool persist(const WriteAny& key) {
 void declare_expiry_commands(const Registry::Group& group) {
   using enum Flags;
   using enum TimeForm;
-  group.add<expire<seconds>>({"EXPIRE", "key seconds [NX|XX|GT|LT]", "Has a key removed after some seconds.", fast});
+  group.add<expire<seconds>>(
+      {"EXPIRE", "key seconds [NX|XX|GT|LT]", "Has a key removed after some seconds.", fast | blind});
   group.add<expire<millis>>(
-      {"PEXPIRE", "key milliseconds [NX|XX|GT|LT]", "Has a key removed after some milliseconds.", fast});
-  group.add<expire<unix_seconds>>({"EXPIREAT", "key unix-seconds [NX|XX|GT|LT]", "Has a key removed at a time.", fast});
+      {"PEXPIRE", "key milliseconds [NX|XX|GT|LT]", "Has a key removed after some milliseconds.", fast | blind});
+  group.add<expire<unix_seconds>>(
+      {"EXPIREAT", "key unix-seconds [NX|XX|GT|LT]", "Has a key removed at a time.", fast | blind});
   group.add<expire<unix_millis>>(
-      {"PEXPIREAT", "key unix-milliseconds [NX|XX|GT|LT]", "Has a key removed at a time.", fast});
+      {"PEXPIREAT", "key unix-milliseconds [NX|XX|GT|LT]", "Has a key removed at a time.", fast | blind});
   group.add<expiry<seconds>>({"TTL", "key", "Gives the seconds until a key expires.", fast});
   group.add<expiry<millis>>({"PTTL", "key", "Gives the milliseconds until a key expires.", fast});
   group.add<expiry<unix_seconds>>({"EXPIRETIME", "key", "Gives when a key expires, in Unix seconds.", fast});
   group.add<expiry<unix_millis>>({"PEXPIRETIME", "key", "Gives when a key expires, in Unix milliseconds.", fast});
-  group.add<persist>({"PERSIST", "key", "Takes away a key's expiry.", fast});
+  group.add<persist>({"PERSIST", "key", "Takes away a key's expiry.", fast | blind});
 }
 
 }  // namespace millrace::builtin

@@ -115,18 +115,18 @@ Ok flushall(Call& call, FlushMode /*mode*/) {
 
 void declare_key_commands(const Registry::Group& group) {
   using enum Flags;
-  group.add<del>({"DEL", "key [key ...]", "Removes keys. Their memory is freed in slices afterwards."});
-  group.add<del>({"UNLINK", "key [key ...]", "Removes keys, as DEL does.", fast});
-  group.add<exists>({"EXISTS", "key [key ...]", "Counts the given keys that exist.", fast});
-  group.add<type>({"TYPE", "key", "Gives the type of what a key holds.", fast});
-  group.add<rename>({"RENAME", "key newkey", "Renames a key, and replaces whatever had the new name."});
-  group.add<renamenx>({"RENAMENX", "key newkey", "Renames a key unless the new name is taken.", fast});
-  group.add<keys>({"KEYS", "pattern", "Gives all the keys that match a pattern.", readonly});
+  group.add<del>({"DEL", "key [key ...]", "Removes keys. Their memory is freed in slices afterwards.", blind});
+  group.add<del>({"UNLINK", "key [key ...]", "Removes keys, as DEL does.", fast | blind});
+  group.add<exists>({"EXISTS", "key [key ...]", "Counts the given keys that exist.", fast | measures});
+  group.add<type>({"TYPE", "key", "Gives the type of what a key holds.", fast | measures});
+  group.add<rename>({"RENAME", "key newkey", "Renames a key, and replaces whatever had the new name.", moves});
+  group.add<renamenx>({"RENAMENX", "key newkey", "Renames a key unless the new name is taken.", fast | moves});
+  group.add<keys>({"KEYS", "pattern", "Gives all the keys that match a pattern.", readonly | dangerous});
   group.add<scan>(
       {"SCAN", "cursor [MATCH pattern] [COUNT count] [TYPE type]", "Goes through the keys, a few a call.", readonly});
   group.add<dbsize>({"DBSIZE", "", "Counts the keys of the selected database.", readonly | fast});
-  group.add<flushdb>({"FLUSHDB", "[ASYNC|SYNC]", "Removes every key of the selected database.", write});
-  group.add<flushall>({"FLUSHALL", "[ASYNC|SYNC]", "Removes every key of every database.", write});
+  group.add<flushdb>({"FLUSHDB", "[ASYNC|SYNC]", "Removes every key of the selected database.", write | dangerous});
+  group.add<flushall>({"FLUSHALL", "[ASYNC|SYNC]", "Removes every key of every database.", write | dangerous});
 }
 
 }  // namespace millrace::builtin

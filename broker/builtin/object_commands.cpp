@@ -94,15 +94,17 @@ std::optional<size_t> memory_usage(Engine& engine, const Examined& examined, Sam
 void declare_object_commands(const Registry::Group& group) {
   using enum Flags;
   group.add<randomkey>({"RANDOMKEY", "", "Gives a key of the selected database, chosen at random.", readonly});
-  group.add<touch>({"TOUCH", "key [key ...]", "Marks keys as used, and counts those that exist.", fast});
+  group.add<touch>({"TOUCH", "key [key ...]", "Marks keys as used, and counts those that exist.", fast | measures});
   group.add_container("OBJECT", "Tells about a key without marking it as used.");
-  group.add<object_encoding>({"OBJECT ENCODING", "key", "Gives the encoding that Redis would use for a key's value."});
-  group.add<object_idletime>({"OBJECT IDLETIME", "key", "Gives the seconds since a key was last used."});
-  group.add<object_refcount>({"OBJECT REFCOUNT", "key", "Gives 1 for a key that exists."});
-  group.add<object_freq>({"OBJECT FREQ", "key", "Gives how often a key is used, under an LFU eviction policy."});
+  group.add<object_encoding>(
+      {"OBJECT ENCODING", "key", "Gives the encoding that Redis would use for a key's value.", measures});
+  group.add<object_idletime>({"OBJECT IDLETIME", "key", "Gives the seconds since a key was last used.", measures});
+  group.add<object_refcount>({"OBJECT REFCOUNT", "key", "Gives 1 for a key that exists.", measures});
+  group.add<object_freq>(
+      {"OBJECT FREQ", "key", "Gives how often a key is used, under an LFU eviction policy.", measures});
   group.add_container("MEMORY", "Tells how memory is used.");
   group.add<memory_usage>(
-      {"MEMORY USAGE", "key [SAMPLES count]", "Estimates the bytes that a key and its value take."});
+      {"MEMORY USAGE", "key [SAMPLES count]", "Estimates the bytes that a key and its value take.", measures});
 }
 
 }  // namespace millrace::builtin

@@ -194,9 +194,10 @@ void sort(Call& call, const ReadAny& key, const Request<MayStore>& request) {
 void declare_sort_commands(const Registry::Group& group) {
   group.add<sort<true>>(
       {"SORT", "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC|DESC] [ALPHA] [STORE destination]",
-       "Sorts the elements of a list, set or sorted set.", Flags::grows, "sortstore"});
+       "Sorts the elements of a list, set or sorted set.", Flags::grows | Flags::blind | Flags::dangerous,
+       "sortstore"});
   group.add<sort<false>>({"SORT_RO", "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC|DESC] [ALPHA]",
-                          "Sorts as SORT does, but cannot store."});
+                          "Sorts as SORT does, but cannot store.", Flags::dangerous});
 }
 
 }  // namespace millrace::builtin

@@ -67,7 +67,8 @@ void declare_transaction_commands(const Registry::Group& group) {
   group.add<multi>({"MULTI", "", "Starts to queue commands for EXEC.", control});
   group.add<exec>({"EXEC", "", "Runs the queued commands as one atomic change.", no_script | unqueued});
   group.add<discard>({"DISCARD", "", "Drops the queued commands, and forgets the watched keys.", control});
-  group.add<watch>({"WATCH", "key [key ...]", "Makes the next EXEC do nothing if one of these keys changes.", control});
+  group.add<watch>(
+      {"WATCH", "key [key ...]", "Makes the next EXEC do nothing if one of these keys changes.", control | measures});
   group.add<unwatch>({"UNWATCH", "", "Forgets the watched keys.", no_script | while_busy | fast});
 }
 

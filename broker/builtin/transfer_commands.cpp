@@ -87,8 +87,9 @@ void register_transfers(Registry& registry) {
   const Registry::Group group = registry.group("keyspace");
   group.add<move_key>({"MOVE", "key db", "Moves a key to another database, unless its name is taken there.", fast});
   group.add<copy_key>({"COPY", "source destination [DB db] [REPLACE]",
-                       "Copies a key in constant time, with its expiry and without its scheduled messages.", grows});
-  group.add<swapdb>({"SWAPDB", "index1 index2", "Exchanges the keys of two databases.", write | fast});
+                       "Copies a key in constant time, with its expiry and without its scheduled messages.",
+                       grows | blind});
+  group.add<swapdb>({"SWAPDB", "index1 index2", "Exchanges the keys of two databases.", write | fast | dangerous});
 }
 
 }  // namespace millrace::builtin

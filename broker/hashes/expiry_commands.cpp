@@ -202,19 +202,19 @@ void declare_expiry_commands(const Registry::Group& group) {
   using enum TimeForm;
   constexpr View fields = "key FIELDS numfields field [field ...]";
   group.add<hexpire<seconds>>({"HEXPIRE", "key seconds [NX|XX|GT|LT] FIELDS numfields field [field ...]",
-                               "Has fields removed after some seconds.", fast});
+                               "Has fields removed after some seconds.", fast | blind});
   group.add<hexpire<millis>>({"HPEXPIRE", "key milliseconds [NX|XX|GT|LT] FIELDS numfields field [field ...]",
-                              "Has fields removed after some milliseconds.", fast});
+                              "Has fields removed after some milliseconds.", fast | blind});
   group.add<hexpire<unix_seconds>>({"HEXPIREAT", "key unix-seconds [NX|XX|GT|LT] FIELDS numfields field [field ...]",
-                                    "Has fields removed at a time.", fast});
+                                    "Has fields removed at a time.", fast | blind});
   group.add<hexpire<unix_millis>>({"HPEXPIREAT",
                                    "key unix-milliseconds [NX|XX|GT|LT] FIELDS numfields field [field ...]",
-                                   "Has fields removed at a time.", fast});
+                                   "Has fields removed at a time.", fast | blind});
   group.add<httl<seconds>>({"HTTL", fields, "Gives the seconds until fields expire.", fast});
   group.add<httl<millis>>({"HPTTL", fields, "Gives the milliseconds until fields expire.", fast});
   group.add<httl<unix_seconds>>({"HEXPIRETIME", fields, "Gives when fields expire, in Unix seconds.", fast});
   group.add<httl<unix_millis>>({"HPEXPIRETIME", fields, "Gives when fields expire, in Unix milliseconds.", fast});
-  group.add<hpersist>({"HPERSIST", fields, "Takes away the expiries of fields.", fast});
+  group.add<hpersist>({"HPERSIST", fields, "Takes away the expiries of fields.", fast | blind});
   group.add<hgetdel>({"HGETDEL", fields, "Removes fields, and gives their values.", fast});
   group.add<hgetex>({"HGETEX",
                      "key [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|PERSIST] FIELDS "
@@ -223,7 +223,7 @@ void declare_expiry_commands(const Registry::Group& group) {
   group.add<hsetex>({"HSETEX",
                      "key [FNX|FXX] [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|KEEPTTL] "
                      "FIELDS numfields field value [field value ...]",
-                     "Sets fields with an expiry.", fast | grows | bookkeeping});
+                     "Sets fields with an expiry.", fast | grows | bookkeeping | blind});
 }
 
 }  // namespace millrace::hashes

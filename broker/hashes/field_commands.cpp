@@ -148,19 +148,21 @@ ScanPage hscan(Engine& engine, const Read<Hash>& hash, const HashScan& scan) {
 void declare_field_commands(const Registry::Group& group) {
   using enum Flags;
   constexpr View pairs = "key field value [field value ...]";
-  group.add<hset>({"HSET", pairs, "Sets fields of a hash, and counts the new ones.", fast | grows | bookkeeping});
-  group.add<hmset>({"HMSET", pairs, "Sets fields of a hash.", fast | grows | bookkeeping});
-  group.add<hsetnx>({"HSETNX", "key field value", "Sets a field unless it exists.", fast | grows | bookkeeping});
+  group.add<hset>(
+      {"HSET", pairs, "Sets fields of a hash, and counts the new ones.", fast | grows | bookkeeping | blind});
+  group.add<hmset>({"HMSET", pairs, "Sets fields of a hash.", fast | grows | bookkeeping | blind});
+  group.add<hsetnx>(
+      {"HSETNX", "key field value", "Sets a field unless it exists.", fast | grows | bookkeeping | blind});
   group.add<hget>({"HGET", "key field", "Gives a field's value.", fast});
   group.add<hmget>({"HMGET", "key field [field ...]", "Gives the values of several fields.", fast});
-  group.add<hexists>({"HEXISTS", "key field", "Says whether a field exists.", fast});
-  group.add<hstrlen>({"HSTRLEN", "key field", "Gives the length of a field's value.", fast});
-  group.add<hdel>({"HDEL", "key field [field ...]", "Removes fields from a hash.", fast});
+  group.add<hexists>({"HEXISTS", "key field", "Says whether a field exists.", fast | measures});
+  group.add<hstrlen>({"HSTRLEN", "key field", "Gives the length of a field's value.", fast | measures});
+  group.add<hdel>({"HDEL", "key field [field ...]", "Removes fields from a hash.", fast | blind});
   group.add<hincrby>(
       {"HINCRBY", "key field increment", "Adds an integer to a field's value.", fast | grows | bookkeeping});
   group.add<hincrbyfloat>(
       {"HINCRBYFLOAT", "key field increment", "Adds a number to a field's value.", fast | grows | bookkeeping});
-  group.add<hlen>({"HLEN", "key", "Gives the number of fields of a hash.", fast});
+  group.add<hlen>({"HLEN", "key", "Gives the number of fields of a hash.", fast | measures});
   group.add<hgetall>({"HGETALL", "key", "Gives all fields of a hash with their values."});
   group.add<list<&SequencedTable::Entry::key>>({"HKEYS", "key", "Gives all fields of a hash."});
   group.add<list<&SequencedTable::Entry::value>>({"HVALS", "key", "Gives all values of a hash."});

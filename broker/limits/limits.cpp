@@ -39,7 +39,7 @@ void register_limits(Registry& registry) {
   registry.add_key_effects<SetLimit, RemoveLimit>();
   const Registry::Group group = registry.group("keyspace");
   group.add<qlimit>({"QLIMIT", "key OFF|[MAXLEN count] [MAXBYTES bytes] [WAIT ms] [STRICT] [DELACKED]",
-                     "Bounds a queue, so that its producers are refused or parked while it is full."});
+                     "Bounds a queue, so that its producers are refused or parked while it is full.", Flags::blind});
   declare_info_command(group);
 }
 

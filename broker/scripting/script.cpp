@@ -15,7 +15,7 @@ Inputs Inputs::parse(Arguments& arguments) {
   if (std::cmp_greater(*count, arguments.size())) refuse("ERR Number of keys can't be greater than number of args");
   const Words keys = arguments.take_words(*count);
   if (call.inspected) {
-    for (const View key : keys) call.inspected->push_back({key, nullptr, !call.command.has(Flags::readonly)});
+    for (const View key : keys) note_key(call, key, nullptr, !call.command.has(Flags::readonly));
   }
   return {keys, arguments.take<Words>()};
 }

@@ -197,11 +197,11 @@ void register_sets(Registry& registry) {
 
   const Registry::Group group = registry.group("set");
   constexpr View members = "key member [member ...]";
-  group.add<sadd>({"SADD", members, "Adds members to a set.", fast | grows | bookkeeping});
-  group.add<srem>({"SREM", members, "Removes members from a set.", fast});
-  group.add<smove>({"SMOVE", "source destination member", "Moves a member between sets.", fast});
-  group.add<scard>({"SCARD", "key", "Gives the number of members of a set.", fast});
-  group.add<sismember>({"SISMEMBER", "key member", "Says whether a set has a member.", fast});
+  group.add<sadd>({"SADD", members, "Adds members to a set.", fast | grows | bookkeeping | blind});
+  group.add<srem>({"SREM", members, "Removes members from a set.", fast | blind});
+  group.add<smove>({"SMOVE", "source destination member", "Moves a member between sets.", fast | moves});
+  group.add<scard>({"SCARD", "key", "Gives the number of members of a set.", fast | measures});
+  group.add<sismember>({"SISMEMBER", "key member", "Says whether a set has a member.", fast | measures});
   group.add<smismember>({"SMISMEMBER", members, "Says whether a set has each of several members.", fast});
   group.add<smembers>({"SMEMBERS", "key", "Gives all members of a set."});
   group.add<sscan>({"SSCAN", "key cursor [MATCH pattern] [COUNT count]", "Goes through a set in steps."});
@@ -214,10 +214,11 @@ void register_sets(Registry& registry) {
   group.add<combine<unite>>({"SUNION", inputs, "Gives the union of sets."});
   group.add<combine<intersect>>({"SINTER", inputs, "Gives the intersection of sets."});
   group.add<combine<subtract>>({"SDIFF", inputs, "Gives the members that only the first set has."});
-  group.add<store<unite>>({"SUNIONSTORE", stored, "Stores the union of sets.", grows, "sunionstore"});
-  group.add<store<intersect>>({"SINTERSTORE", stored, "Stores the intersection of sets.", grows, "sinterstore"});
+  group.add<store<unite>>({"SUNIONSTORE", stored, "Stores the union of sets.", grows | blind, "sunionstore"});
+  group.add<store<intersect>>(
+      {"SINTERSTORE", stored, "Stores the intersection of sets.", grows | blind, "sinterstore"});
   group.add<store<subtract>>(
-      {"SDIFFSTORE", stored, "Stores the members that only the first set has.", grows, "sdiffstore"});
+      {"SDIFFSTORE", stored, "Stores the members that only the first set has.", grows | blind, "sdiffstore"});
   group.add<sintercard>(
       {"SINTERCARD", "numkeys key [key ...] [LIMIT limit]", "Counts the members that sets have in common."});
 }

@@ -172,7 +172,7 @@ void declare_bitmap_commands(const Registry::Group& group) {
   group.add<bitcount>({"BITCOUNT", "key [start end [BYTE|BIT]]", "Counts the bits that are set."});
   group.add<bitpos>({"BITPOS", "key 0|1 [start [end [BYTE|BIT]]]", "Finds the first bit that is clear, or set."});
   group.add<bitop>({"BITOP", "AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE destination key [key ...]",
-                    "Stores a bitwise combination of strings.", grows});
+                    "Stores a bitwise combination of strings.", grows | blind});
 }
 
 }  // namespace millrace::strings

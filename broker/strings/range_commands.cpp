@@ -100,9 +100,9 @@ void lcs(Call& call, const Read<String>& first, const Read<String>& second, cons
 
 void declare_range_commands(const Registry::Group& group) {
   using enum Flags;
-  group.add<length>({"STRLEN", "key", "Gives the length of a string.", fast});
-  group.add<append>({"APPEND", "key value", "Adds bytes at the end of a string.", fast | grows, "append"});
-  group.add<setrange>({"SETRANGE", "key offset value", "Overwrites part of a string.", grows, "setrange"});
+  group.add<length>({"STRLEN", "key", "Gives the length of a string.", fast | measures});
+  group.add<append>({"APPEND", "key value", "Adds bytes at the end of a string.", fast | grows | blind, "append"});
+  group.add<setrange>({"SETRANGE", "key offset value", "Overwrites part of a string.", grows | blind, "setrange"});
   group.add<getrange>({"GETRANGE", "key start end", "Gives part of a string."});
   group.add<getrange>({"SUBSTR", "key start end", "Gives part of a string, as GETRANGE does."});
   group.add<lcs>({"LCS", "key1 key2 [LEN] [IDX] [MINMATCHLEN length] [WITHMATCHLEN]",

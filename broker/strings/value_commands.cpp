@@ -80,6 +80,8 @@ struct SetOptions : StoreOptions {
         options.take_comparison(arguments);
       }
     }
+    if (auto* keys = arguments.call().inspected; keys && (options.gets || options.comparison))
+      keys->back().need = Need::both;
     return options;
   }
 
@@ -243,17 +245,18 @@ void declare_value_commands(const Registry::Group& group) {
   group.add<set>({"SET",
                   "key value [NX|XX|IFEQ value|IFNE value|IFDEQ digest|IFDNE digest] [GET] "
                   "[EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|KEEPTTL]",
-                  "Stores a string, whatever the key held.", grows});
-  group.add<setnx>({"SETNX", "key value", "Stores a string if the key does not exist.", fast | grows});
-  group.add<setex<TimeForm::seconds>>({"SETEX", "key seconds value", "Stores a string for some seconds.", grows});
+                  "Stores a string, whatever the key held.", grows | blind});
+  group.add<setnx>({"SETNX", "key value", "Stores a string if the key does not exist.", fast | grows | blind});
+  group.add<setex<TimeForm::seconds>>(
+      {"SETEX", "key seconds value", "Stores a string for some seconds.", grows | blind});
   group.add<setex<TimeForm::millis>>(
-      {"PSETEX", "key milliseconds value", "Stores a string for some milliseconds.", grows});
-  group.add<mset>({"MSET", pairs, "Stores several strings.", grows});
-  group.add<msetnx>({"MSETNX", pairs, "Stores several strings if none of the keys exists.", grows});
+      {"PSETEX", "key milliseconds value", "Stores a string for some milliseconds.", grows | blind});
+  group.add<mset>({"MSET", pairs, "Stores several strings.", grows | blind});
+  group.add<msetnx>({"MSETNX", pairs, "Stores several strings if none of the keys exists.", grows | blind});
   group.add<msetex>({"MSETEX",
                      "numkeys key value [key value ...] [NX|XX] "
                      "[EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|KEEPTTL]",
-                     "Stores several strings with one expiry.", grows});
+                     "Stores several strings with one expiry.", grows | blind});
   group.add<delex>({"DELEX", "key [IFEQ value|IFNE value|IFDEQ digest|IFDNE digest]",
                     "Removes a key if its string passes a comparison.", fast});
   group.add<digest>({"DIGEST", "key", "Gives the XXH3 hash of a string.", fast});

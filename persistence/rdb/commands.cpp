@@ -147,7 +147,8 @@ void register_commands(Registry& registry) {
   const Registry::Group group = registry.group("keyspace");
   group.add<dump>({"DUMP", "key", "Gives a key's value in the format that RESTORE takes, here or in Redis."});
   group.add<restore>({"RESTORE", "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
-                      "Creates a key from what DUMP gave, here or in Redis or Valkey.", Flags::grows});
+                      "Creates a key from what DUMP gave, here or in Redis or Valkey.",
+                      Flags::grows | Flags::blind | Flags::dangerous});
 }
 
 }  // namespace millrace::rdb

@@ -254,7 +254,8 @@ Report info(Broker& broker, std::optional<Words> names) {
 void declare_info(const Registry::Group& group, Broker& broker) {
   group.add<info>({"INFO", "[section [section ...]]",
                    "Reports on the server. The sections are server, clients, memory, persistence, stats, replication, "
-                   "cpu, commandstats, errorstats, cluster, queues and keyspace."},
+                   "cpu, commandstats, errorstats, cluster, queues and keyspace.",
+                   Flags::dangerous},
                   &broker);
 }
 
