@@ -5,7 +5,7 @@ millrace_library(server
   millrace_queues
   millrace_streams
 )
-target_link_libraries(millrace_server PRIVATE absl::time CLI11::CLI11 tomlplusplus::tomlplusplus)
+target_link_libraries(millrace_server PRIVATE absl::time CLI11::CLI11 OpenSSL::SSL tomlplusplus::tomlplusplus)
 target_compile_definitions(millrace_server PUBLIC MILLRACE_VERSION="${PROJECT_VERSION}")
 
 add_executable(millrace main.cpp allocation.cpp)

@@ -10,6 +10,7 @@
 #include "broker/net/event_loop.h"
 #include "server/broker.h"
 #include "server/memory.h"
+#include "server/moving/moving.h"
 
 namespace millrace::server {
 namespace {
@@ -57,6 +58,7 @@ void run(Settings settings) {
   EventLoop loop{settings.bind, settings.port, settings.maxclients};
   settings.port = loop.port();
   const auto disk = persistence::open_folder(settings.dir);
+  moving::refuse_unimported(*disk);
   const SystemClock clock;
   const Instant started = clock.monotonic();
   Broker broker{std::move(settings),

@@ -50,29 +50,6 @@ struct Decoded {
   const Conversion* conversion;
 };
 
-const Conversion* conversion_for(const Registry& registry, const neutral::Form& form) {
-  for (int id = 0; id <= UINT8_MAX; ++id) {
-    const auto* conversion = registry.facet<Conversion>({.id = static_cast<uint8_t>(id)});
-    if (conversion != nullptr && conversion->form_index == form.index()) return conversion;
-  }
-  throw CorruptData{"no type can hold the value"};
-}
-
-// Removes the version and the checksum, and returns the first.
-uint16_t take_footer(View& payload) {
-  constexpr View refusal = "ERR DUMP payload version or checksum are wrong";
-  constexpr size_t footer_size = sizeof(uint16_t) + sizeof(uint64_t);
-  if (payload.size() < footer_size) refuse(refusal);
-  ByteInput footer{payload.substr(payload.size() - footer_size)};
-  const auto version = footer.take<uint16_t>();
-  const auto checksum = footer.take<uint64_t>();
-  if (version > newest_redis_version && version != valkey_version) refuse(refusal);
-  // Redis takes zero to mean that none was computed.
-  if (checksum != 0 && checksum != crc64(payload.substr(0, payload.size() - sizeof checksum))) refuse(refusal);
-  payload.remove_suffix(footer_size);
-  return version;
-}
-
 Decoded decode(Call& call, View key, View payload, neutral::Arena& arena) {
   const uint16_t version = take_footer(payload);
   const RequestLimits& limits = call.engine.options().limits;
@@ -81,7 +58,7 @@ Decoded decode(Call& call, View key, View payload, neutral::Arena& arena) {
     const auto kind = input.take<ValueKind>();
     neutral::Form form = take_value(input, kind, version);
     require(input.size() == 0, "there are bytes after the value");
-    const Conversion* conversion = conversion_for(call.engine.registry(), form);
+    const Conversion* conversion = &conversion_for(call.engine.registry(), form);
     conversion->check(form, call, key);
     return {std::move(form), conversion};
   } catch (const CorruptData&) {
@@ -142,6 +119,28 @@ Ok restore(Call& call, const WriteAny& key, View ttl, View payload, const Restor
 }
 
 }  // namespace
+
+const Conversion& conversion_for(const Registry& registry, const neutral::Form& form) {
+  for (int id = 0; id <= UINT8_MAX; ++id) {
+    const auto* conversion = registry.facet<Conversion>({.id = static_cast<uint8_t>(id)});
+    if (conversion != nullptr && conversion->form_index == form.index()) return *conversion;
+  }
+  throw CorruptData{"no type can hold the value"};
+}
+
+uint16_t take_footer(View& payload) {
+  constexpr View refusal = "ERR DUMP payload version or checksum are wrong";
+  constexpr size_t footer_size = sizeof(uint16_t) + sizeof(uint64_t);
+  if (payload.size() < footer_size) refuse(refusal);
+  ByteInput footer{payload.substr(payload.size() - footer_size)};
+  const auto version = footer.take<uint16_t>();
+  const auto checksum = footer.take<uint64_t>();
+  if (version > newest_redis_version && version != valkey_version) refuse(refusal);
+  // Redis takes zero to mean that none was computed.
+  if (checksum != 0 && checksum != crc64(payload.substr(0, payload.size() - sizeof checksum))) refuse(refusal);
+  payload.remove_suffix(footer_size);
+  return version;
+}
 
 void register_commands(Registry& registry) {
   const Registry::Group group = registry.group("keyspace");

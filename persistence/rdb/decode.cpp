@@ -12,14 +12,21 @@ using Field = neutral::Hash::Field;
 using Member = neutral::SortedSet::Member;
 
 // Room is not reserved, since an item may take far more of it than the one byte by which its count is bounded.
-auto take_many(Input& input, auto take_one) {
-  std::vector<decltype(take_one())> items;
-  for (size_t left = input.take_count(); left > 0; --left) items.push_back(take_one());
-  return items;
+std::vector<View> take_strings(Input& input) {
+  std::vector<View> strings;
+  for (size_t left = input.take_count(); left > 0; --left) strings.push_back(input.take_string());
+  return strings;
 }
 
-std::vector<View> take_strings(Input& input) {
-  return take_many(input, [&] { return input.take_string(); });
+// Takes a count, and has `add` take that many items or runs of them. Returns the last piece.
+template <class Collection, class Item>
+Collection take_collection(Input& input, Collection (*make)(std::vector<Item>), auto add) {
+  std::vector<Item> items;
+  for (size_t left = input.take_count(); left > 0; --left) {
+    if (input.is_piece_full()) input.hand_over(make(std::exchange(items, {})));
+    add(items);
+  }
+  return make(std::move(items));
 }
 
 // Makes an item of each run of `width` elements.
@@ -30,27 +37,19 @@ auto gather(const std::vector<View>& elements, size_t width, auto make) {
   return items;
 }
 
-void require_some(const auto& items) { require(!items.empty(), "a collection is empty"); }
-
-neutral::List list_of(std::vector<View> elements) {
-  require_some(elements);
-  return {std::move(elements)};
-}
+neutral::List list_of(std::vector<View> elements) { return {std::move(elements)}; }
 
 neutral::Set set_of(std::vector<View> members) {
-  require_some(members);
   require_distinct(members);
   return {std::move(members)};
 }
 
 neutral::Hash hash_of(std::vector<Field> fields) {
-  require_some(fields);
   require_distinct(fields, &Field::name);
   return {std::move(fields)};
 }
 
 neutral::SortedSet zset_of(std::vector<Member> members) {
-  require_some(members);
   require_distinct(members, &Member::name);
   return {std::move(members)};
 }
@@ -65,12 +64,10 @@ std::vector<View> take_list_node(Input& input, ValueKind kind) {
 }
 
 neutral::List take_list_of_nodes(Input& input, ValueKind kind) {
-  std::vector<View> elements;
-  for (size_t left = input.take_count(); left > 0; --left) {
+  return take_collection(input, list_of, [&](std::vector<View>& elements) {
     const std::vector<View> node = take_list_node(input, kind);
     elements.insert(elements.end(), node.begin(), node.end());
-  }
-  return list_of(std::move(elements));
+  });
 }
 
 double to_score(View text) {
@@ -95,11 +92,11 @@ double take_score(Input& input, ValueKind kind) {
 }
 
 neutral::SortedSet take_zset(Input& input, ValueKind kind) {
-  return zset_of(take_many(input, [&] {
+  return take_collection(input, zset_of, [&](std::vector<Member>& members) {
     Member member{input.take_string(), take_score(input, kind)};
     if (kind == ValueKind::zset_with_actions) member.action = take_strings(input);
-    return member;
-  }));
+    members.push_back(std::move(member));
+  });
 }
 
 neutral::SortedSet unpack_zset(const std::vector<View>& elements) {
@@ -120,7 +117,7 @@ Millis to_expiry(std::optional<int64_t> time, int64_t none) {
 neutral::Hash take_hash(Input& input, ValueKind kind) {
   const bool has_offsets = kind == ValueKind::hash_with_expiry;
   const uint64_t earliest = has_offsets ? input.take<uint64_t>() : 0;
-  return hash_of(take_many(input, [&] {
+  return take_collection(input, hash_of, [&](std::vector<Field>& fields) {
     const uint64_t offset = has_offsets ? input.take_length() : 0;
     Field field{input.take_string(), input.take_string()};
     if (offset > 0) {
@@ -128,8 +125,8 @@ neutral::Hash take_hash(Input& input, ValueKind kind) {
       field.expires_at = static_cast<Millis>(earliest + offset - 1);
     }
     if (kind == ValueKind::valkey_hash_with_expiry) field.expires_at = to_expiry(input.take<int64_t>(), -1);
-    return field;
-  }));
+    fields.push_back(field);
+  });
 }
 
 neutral::Hash take_packed_hash_with_expiry(Input& input) {
@@ -145,23 +142,21 @@ bool is_known(ValueKind kind, uint16_t version) {
   return (kind == valkey_hash_with_expiry) == (version == valkey_version);
 }
 
-}  // namespace
-
-neutral::Form take_value(Input& input, ValueKind kind, uint16_t version) {
+neutral::Form take_last_piece(Input& input, ValueKind kind) {
   using enum ValueKind;
-  require(is_known(kind, version), "the type of value is not in this version");
+  const auto add_string = [&](std::vector<View>& strings) { strings.push_back(input.take_string()); };
   switch (kind) {
     case string:
       return neutral::String{input.take_string()};
     case list:
-      return list_of(take_strings(input));
+      return take_collection(input, list_of, add_string);
     case list_ziplist:
       return list_of(take_ziplist(input));
     case list_of_ziplists:
     case list_of_listpacks:
       return take_list_of_nodes(input, kind);
     case set:
-      return set_of(take_strings(input));
+      return take_collection(input, set_of, add_string);
     case set_intset:
       return set_of(take_intset(input));
     case set_listpack:
@@ -195,6 +190,23 @@ neutral::Form take_value(Input& input, ValueKind kind, uint16_t version) {
       return neutral::BloomFilter{input.take_string()};
   }
   throw CorruptData{"unknown type of value"};
+}
+
+}  // namespace
+
+neutral::Form take_value(Input& input, ValueKind kind, uint16_t version) {
+  require(is_known(kind, version), "the type of value is not in this version");
+  neutral::Form form = take_last_piece(input, kind);
+  require(input.splits_values() || !is_void(form), "a collection is empty");
+  return form;
+}
+
+bool is_void(const neutral::Form& form) {
+  if (const auto* list = std::get_if<neutral::List>(&form)) return list->elements.empty();
+  if (const auto* set = std::get_if<neutral::Set>(&form)) return set->members.empty();
+  if (const auto* hash = std::get_if<neutral::Hash>(&form)) return hash->fields.empty();
+  const auto* sorted_set = std::get_if<neutral::SortedSet>(&form);
+  return sorted_set != nullptr && sorted_set->members.empty();
 }
 
 }  // namespace millrace::rdb

@@ -91,15 +91,22 @@ class Node {
   std::span<const View> fields_;
 };
 
-std::vector<Stream::Entry> take_entries(Input& input) {
-  std::vector<Stream::Entry> entries;
-  for (size_t left = input.take_count(); left > 0; --left) Node{input}.append_to(entries);
-  require(input.take_length() == entries.size(), "a stream has a wrong length");
-  Id previous;
-  for (const Stream::Entry& entry : entries) {
-    require(std::exchange(previous, entry.id) < entry.id, "a stream's entries are out of order");
+// Gives the last piece of the entries, as a stream that has lost none.
+Stream take_entries(Input& input) {
+  Stream piece;
+  for (size_t left = input.take_count(); left > 0; --left) {
+    if (input.is_piece_full()) {
+      input.hand_over(std::exchange(piece, {.last_id = piece.last_id, .entries_added = piece.entries_added}));
+    }
+    const size_t known = piece.entries.size();
+    Node{input}.append_to(piece.entries);
+    for (const Stream::Entry& entry : std::span{piece.entries}.subspan(known)) {
+      require(std::exchange(piece.last_id, entry.id) < entry.id, "a stream's entries are out of order");
+      ++piece.entries_added;
+    }
   }
-  return entries;
+  require(std::cmp_equal(input.take_length(), piece.entries_added), "a stream has a wrong length");
+  return piece;
 }
 
 Unclaimed take_pending(Input& input) {
@@ -205,17 +212,16 @@ Idempotency take_idempotency(Input& input) {
 }  // namespace
 
 neutral::Stream take_stream(Input& input, ValueKind kind) {
-  Stream stream{take_entries(input), take_id(input)};
-  stream.entries_added = std::ssize(stream.entries);
+  Stream stream = take_entries(input);
+  const int64_t length = stream.entries_added;
+  const Id last_entry = std::exchange(stream.last_id, take_id(input));
   if (kind >= ValueKind::stream_with_counters) {
     take_id(input);  // That of the first entry.
     stream.max_deleted = take_id(input);
     stream.entries_added = at_least(0, input.take_length());
   }
-  require(stream.entries_added >= std::ssize(stream.entries), "a stream has more entries than were added");
-  require(
-      stream.last_id >= stream.max_deleted && (stream.entries.empty() || stream.last_id >= stream.entries.back().id),
-      "a stream has had entries after its last id");
+  require(stream.entries_added >= length, "a stream has more entries than were added");
+  require(stream.last_id >= std::max(stream.max_deleted, last_entry), "a stream has had entries after its last id");
 
   for (size_t left = input.take_count(); left > 0; --left) stream.groups.push_back(take_group(input, kind));
   require_distinct(stream.groups, &Stream::Group::name);

@@ -14,7 +14,9 @@ constexpr size_t max_node_entries = 100;
 constexpr size_t max_node_bytes = 4 * kib;
 
 Millis earliest_expiry(const neutral::Hash& hash) {
-  return std::ranges::min(hash.fields, {}, &neutral::Hash::Field::expires_at).expires_at;
+  Millis earliest = never;
+  for (const auto& field : hash.fields) earliest = std::min(earliest, field.expires_at);
+  return earliest;
 }
 
 Encoding encoding_of(const neutral::String& /*string*/) { return {ValueKind::string, 6}; }
@@ -100,9 +102,34 @@ Bytes pack_node(Entries entries) {
   return pack.finish();
 }
 
+void put_big_endian(Bytes& output, uint64_t number, size_t width) {
+  output += bytes_of(big_endian(number)).substr(8 - width);
+}
+
+struct Outliner {
+  Outline& outline;
+
+  void operator()(const neutral::String& /*string*/) const {}
+  void operator()(const neutral::BloomFilter& /*filter*/) const {}
+  void operator()(const neutral::List& list) const { outline.items += list.elements.size(); }
+  void operator()(const neutral::Set& set) const { outline.items += set.members.size(); }
+  void operator()(const neutral::SortedSet& set) const { outline.items += set.members.size(); }
+
+  void operator()(const neutral::Hash& hash) const {
+    outline.items += hash.fields.size();
+    outline.earliest_expiry = std::min(outline.earliest_expiry, earliest_expiry(hash));
+  }
+
+  void operator()(const Stream& stream) const {
+    if (outline.entries == 0 && !stream.entries.empty()) outline.first_id = stream.entries.front().id;
+    outline.items += split_into_nodes(stream.entries).size();
+    outline.entries += stream.entries.size();
+  }
+};
+
 class Encoder {
  public:
-  Encoder(Bytes& output, ValueKind kind) : output_{output}, kind_{kind} {}
+  Encoder(Bytes& output, ValueKind kind, const Outline& outline) : output_{output}, kind_{kind}, outline_{outline} {}
 
   void operator()(const neutral::String& string) { put_string(string.bytes); }
   void operator()(const neutral::List& list) { put_strings(list.elements); }
@@ -110,36 +137,38 @@ class Encoder {
   void operator()(const neutral::BloomFilter& filter) { put_string(filter.image); }
 
   void operator()(const neutral::Hash& hash) {
-    const Millis earliest = earliest_expiry(hash);
-    if (kind_ == ValueKind::hash_with_expiry) output_ += bytes_of(earliest);
-    put_length(hash.fields.size());
     for (const auto& [name, value, expires_at] : hash.fields) {
-      if (kind_ == ValueKind::hash_with_expiry) put_length(expires_at == never ? 0 : expires_at - earliest + 1);
+      if (kind_ == ValueKind::hash_with_expiry) {
+        put_length(expires_at == never ? 0 : expires_at - outline_.earliest_expiry + 1);
+      }
       put_string(name);
       put_string(value);
+      if (kind_ == ValueKind::valkey_hash_with_expiry) output_ += bytes_of(expires_at == never ? -1 : expires_at);
     }
   }
 
   void operator()(const neutral::SortedSet& set) {
-    put_length(set.members.size());
     for (const auto& [name, score, action] : set.members) {
       put_string(name);
       output_ += bytes_of(score);
-      if (kind_ == ValueKind::zset_with_actions) put_strings(action);
+      if (kind_ != ValueKind::zset_with_actions) continue;
+      put_length(action.size());
+      put_strings(action);
     }
   }
 
   void operator()(const Stream& stream) {
-    const std::vector<Entries> nodes = split_into_nodes(stream.entries);
-    put_length(nodes.size());
-    for (const Entries node : nodes) {
+    for (const Entries node : split_into_nodes(stream.entries)) {
       put_string(raw_id(node.front().id));
       put_string(pack_node(node));
     }
-    put_length(stream.entries.size());
+  }
+
+  void put_all_but_entries(const Stream& stream) {
+    put_length(outline_.entries);
     put_id(stream.last_id);
     if (kind_ >= ValueKind::stream_with_counters) {
-      put_id(stream.entries.empty() ? Stream::Id{} : stream.entries.front().id);
+      put_id(outline_.first_id);
       put_id(stream.max_deleted);
       put_length(stream.entries_added);
     }
@@ -168,7 +197,7 @@ class Encoder {
   void put_group(const Stream::Group& group) {
     put_string(group.name);
     put_id(group.last_delivered);
-    put_length(group.entries_read);
+    if (kind_ >= ValueKind::stream_with_counters) put_length(group.entries_read);
 
     size_t pending = group.released.size();
     for (const Stream::Consumer& consumer : group.consumers) pending += consumer.pending.size();
@@ -222,36 +251,21 @@ class Encoder {
     }
   }
 
-  void put_big_endian(uint64_t number, size_t width) { output_ += bytes_of(big_endian(number)).substr(8 - width); }
-
-  void put_length(uint64_t length) {
-    if (length < length_14_bits) {
-      put_big_endian(length, 1);
-    } else if (length < length_14_bits << 8) {
-      put_big_endian(length_14_bits << 8 | length, 2);
-    } else {
-      put_big_endian(length <= UINT32_MAX ? length_32_bits : length_64_bits, 1);
-      put_big_endian(length, length <= UINT32_MAX ? 4 : 8);
-    }
-  }
+  void put_length(uint64_t length) { rdb::put_length(output_, length); }
+  void put_string(View bytes) { rdb::put_string(output_, bytes); }
 
   void put_id(Stream::Id id) {
     put_length(id.millis);
     put_length(id.sequence);
   }
 
-  void put_string(View bytes) {
-    put_length(bytes.size());
-    output_ += bytes;
-  }
-
   void put_strings(const std::vector<View>& strings) {
-    put_length(strings.size());
     for (const View bytes : strings) put_string(bytes);
   }
 
   Bytes& output_;
   ValueKind kind_;
+  const Outline& outline_;
 };
 
 }  // namespace
@@ -260,6 +274,44 @@ Encoding choose_encoding(const neutral::Form& form) {
   return std::visit([](const auto& value) { return encoding_of(value); }, form);
 }
 
-void put_value(Bytes& output, const neutral::Form& form, ValueKind kind) { std::visit(Encoder{output, kind}, form); }
+void put_value(Bytes& output, const neutral::Form& form, ValueKind kind) {
+  Outline outline;
+  outline.add(form);
+  put_head(output, kind, outline);
+  put_body(output, form, kind, outline);
+  put_tail(output, form, kind, outline);
+}
+
+void Outline::add(const neutral::Form& piece) { std::visit(Outliner{*this}, piece); }
+
+void put_head(Bytes& output, ValueKind kind, const Outline& outline) {
+  if (kind == ValueKind::hash_with_expiry) output += bytes_of(outline.earliest_expiry);
+  if (kind != ValueKind::string && kind != ValueKind::bloom_filter) put_length(output, outline.items);
+}
+
+void put_body(Bytes& output, const neutral::Form& piece, ValueKind kind, const Outline& outline) {
+  std::visit(Encoder{output, kind, outline}, piece);
+}
+
+void put_tail(Bytes& output, const neutral::Form& last_piece, ValueKind kind, const Outline& outline) {
+  if (const auto* stream = std::get_if<Stream>(&last_piece))
+    Encoder{output, kind, outline}.put_all_but_entries(*stream);
+}
+
+void put_length(Bytes& output, uint64_t length) {
+  if (length < length_14_bits) {
+    put_big_endian(output, length, 1);
+  } else if (length < length_14_bits << 8) {
+    put_big_endian(output, length_14_bits << 8 | length, 2);
+  } else {
+    put_big_endian(output, length <= UINT32_MAX ? length_32_bits : length_64_bits, 1);
+    put_big_endian(output, length, length <= UINT32_MAX ? 4 : 8);
+  }
+}
+
+void put_string(Bytes& output, View bytes) {
+  put_length(output, bytes.size());
+  output += bytes;
+}
 
 }  // namespace millrace::rdb

@@ -36,6 +36,27 @@ enum class ValueKind : uint8_t {
   stream_with_policies = 202,
 };
 
+/// In a file, these stand where a value's type would.
+enum class Marker : uint8_t {
+  key_metadata = 243,  // In Valkey's files, the slots that are being imported.
+  slot_sizes = 244,
+  library = 245,
+  module_data = 247,
+  idle_time = 248,
+  frequency = 249,
+  field = 250,
+  table_sizes = 251,
+  expiry_in_millis = 252,
+  expiry_in_seconds = 253,
+  database = 254,
+  end = 255,
+};
+
+/// A file starts with one of these, and its version in as many digits as make nine bytes.
+constexpr View redis_magic = "REDIS";
+constexpr View valkey_magic = "VALKEY";
+constexpr size_t file_header_size = 9;
+
 /// Redis 8.8's.
 constexpr uint16_t newest_redis_version = 14;
 /// Valkey 9's. It numbers its own kinds from 22, as Redis does.

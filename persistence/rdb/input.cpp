@@ -40,7 +40,11 @@ size_t Input::take_count() {
 }
 
 View Input::take_string() {
-  if (peek() < first_integer_string) return take_bytes(take_length());
+  if (peek() < first_integer_string) {
+    const View bytes = take_bytes(take_length());
+    check_string_size(bytes.size());
+    return bytes;
+  }
   const uint8_t form = take();
   require(form <= compressed_string, "unknown form of string");
   return form == compressed_string ? take_compressed() : spell(take_signed(size_t{1} << (form - first_integer_string)));
@@ -51,9 +55,7 @@ View Input::take_compressed() {
   const uint64_t plain_size = take_length();
   const View packed = take_bytes(packed_size);
   require(plain_size > 0 && plain_size <= packed_size * max_compression, "a compressed string has a wrong length");
-  if (plain_size > limits_.max_string || std::max(plain_size, packed_size) > UINT32_MAX) {
-    throw TooLarge{"a string in it is longer than proto-max-bulk-len"};
-  }
+  check_string_size(std::max(plain_size, packed_size));
   expand_by(plain_size);
 
   Bytes plain(plain_size, '\0');
@@ -61,6 +63,22 @@ View Input::take_compressed() {
                                      static_cast<unsigned>(plain_size));
   require(made == plain_size, "a compressed string is damaged");
   return arena_.keep(std::move(plain));
+}
+
+void Input::check_string_size(uint64_t size) const {
+  if (size > limits_.max_string || size > UINT32_MAX)
+    throw TooLarge{"a string in it is longer than proto-max-bulk-len"};
+}
+
+void Input::split_values(size_t size, std::function<void(const neutral::Form&)> take) {
+  piece_size_ = size;
+  take_piece_ = std::move(take);
+}
+
+void Input::start_piece() {
+  arena_ = {};
+  expansion_ = 0;
+  left_at_piece_ = size();
 }
 
 void Input::expand_by(size_t bytes) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "broker/keyspace/neutral.h"
 
 namespace millrace::rdb {
@@ -63,12 +65,28 @@ class Input : public ByteInput {
   /// Counts memory that the value will take beyond its bytes in the input. Throws TooLarge.
   void expand_by(size_t bytes);
 
+  /// From now on a collection comes in pieces of about `size` bytes, of which `take` gets all but the last. Each is a
+  /// form of its own, which may be empty, and two of them may share a member. Only a stream's last has its groups.
+  void split_values(size_t size, std::function<void(const neutral::Form&)> take);
+  bool splits_values() const { return take_piece_ != nullptr; }
+  /// Empties the arena, and counts towards the limits afresh.
+  void start_piece();
+  bool is_piece_full() const { return left_at_piece_ - size() + expansion_ >= piece_size_; }
+  void hand_over(const neutral::Form& piece) {
+    take_piece_(piece);
+    start_piece();
+  }
+
  private:
   View take_compressed();
+  void check_string_size(uint64_t size) const;
 
   neutral::Arena& arena_;
   Limits limits_;
   size_t expansion_ = 0;
+  size_t piece_size_ = SIZE_MAX;
+  size_t left_at_piece_ = size();
+  std::function<void(const neutral::Form&)> take_piece_;
 };
 
 }  // namespace millrace::rdb

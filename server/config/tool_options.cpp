@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <fstream>
 
 #include "broker/base/text.h"
 #include "server/config/messages.h"
@@ -82,6 +83,95 @@ void take_folders(const CLI::App& given, const Settings& settings, Tool& tool) {
   if (!unnamed.empty()) throw ConfigError{"a folder is named twice, with a flag and without; see --help"};
 }
 
+void describe_import(CLI::App& app) {
+  CLI::App& tool = *app.add_subcommand("import", "Make a data folder from Redis's files, or from a running Redis");
+  tool.allow_extras(false)->footer(
+      "SOURCE is a dump.rdb, an append-only file or folder, Redis's data folder, or a URL:\n"
+      "redis://[[USER]:PASSWORD@]HOST[:PORT], or rediss:// for TLS. REDISCLI_AUTH can give the password.\n"
+      "A running Redis is followed until you stop its clients and cut over, by Enter or SIGUSR1.");
+  add_value(tool, "source", "SOURCE", "What to import. It is never changed")->required();
+  add_value(tool, "--dir", "DIR", "The data folder to make, which must hold no data. Default: ./millrace-data");
+  add_value(tool, "--maxmemory", "SIZE", "Data past this spills to disk. Default: as for the broker");
+  add_switch(tool, "--skip-unsupported", "Go on without the keys that Millrace cannot hold, and list them");
+  add_switch(tool, "--drop-torn-tail", "Go on without an unfinished command at the end of an append-only file");
+  add_value(tool, "--password-file", "FILE", "Take Redis's password from the first line of this file");
+  add_value(tool, "--user", "NAME", "Log in to Redis as this user");
+  add_value(tool, "--cacert", "FILE", "Trust these authorities for rediss://. Default: the system's");
+  add_value(tool, "--cert", "FILE", "Show Redis this client certificate");
+  add_value(tool, "--key", "FILE", "The key of that certificate, if it is in another file");
+  add_value(tool, "--quiet-seconds", "COUNT", "How long Redis must take no write before a cut-over. Default: 2");
+}
+
+std::string servers_to_export_for() {
+  std::string names;
+  for (const rdb::Dialect& dialect : rdb::dialects) names.append(names.empty() ? "" : ", ").append(dialect.server);
+  return names;
+}
+
+void describe_export(CLI::App& app) {
+  CLI::App& tool = *app.add_subcommand("export", "Write a dump.rdb that Redis loads, even while the broker runs");
+  tool.allow_extras(false)->footer("It lists what the file cannot carry. SERVER is one of:\n" +
+                                   servers_to_export_for());
+  add_value(tool, "file", "FILE", "The file to make, which must not exist")->required();
+  add_value(tool, "--dir", "DIR", "The data folder to read. Default: ./millrace-data");
+  add_value(tool, "--for", "SERVER", "The oldest that must load it. Default: redis-7.0, which suits Valkey too");
+}
+
+std::string read_password(const std::string& path) {
+  std::string password;
+  if (std::ifstream file{path}; !std::getline(file, password)) {
+    throw ConfigError{fmt::format("--password-file {} cannot be read, or is empty", quote(path))};
+  }
+  if (password.ends_with('\r')) password.pop_back();
+  return password;
+}
+
+moving::Address address_from(const CLI::App& given, View url) {
+  moving::Address address;
+  try {
+    address = moving::Address::parse(url);
+  } catch (const std::invalid_argument& error) {
+    throw ConfigError{error.what()};
+  }
+  address.user = value_of(given, "--user").value_or(address.user);
+  if (const auto path = value_of(given, "--password-file")) address.password = read_password(*path);
+  if (const char* password = std::getenv("REDISCLI_AUTH"); password && address.password.empty())
+    address.password = password;
+  address.ca_file = value_of(given, "--cacert").value_or("");
+  address.cert_file = value_of(given, "--cert").value_or("");
+  address.key_file = value_of(given, "--key").value_or(address.cert_file);
+  if (address.cert_file.empty() && !address.key_file.empty()) throw ConfigError{"--key needs --cert"};
+  if (!address.uses_tls && !(address.ca_file.empty() && address.cert_file.empty())) {
+    throw ConfigError{"--cacert and --cert are for a URL that starts with rediss://"};
+  }
+  return address;
+}
+
+moving::Import import_from(const CLI::App& given, Settings settings) {
+  if (const auto size = value_of(given, "--maxmemory")) set_setting(settings, "maxmemory", *size);
+  const std::string source = *value_of(given, "source");
+  moving::Import plan{.source = source,
+                      .skips_unsupported = given.count("--skip-unsupported") > 0,
+                      .drops_torn_tail = given.count("--drop-torn-tail") > 0,
+                      .maxmemory = settings.maxmemory,
+                      .proto_max_bulk_len = settings.proto_max_bulk_len,
+                      .client_query_buffer_limit = settings.client_query_buffer_limit};
+  if (source.find("://") != std::string::npos) plan.source = address_from(given, source);
+  if (const auto text = value_of(given, "--quiet-seconds")) {
+    const int64_t seconds = parse_integer(*text).value_or(-1);
+    if (seconds < 0 || seconds > 3600) throw ConfigError{"--quiet-seconds must be from 0 to 3600, not " + quote(*text)};
+    plan.quiet_time = std::chrono::seconds{seconds};
+  }
+  return plan;
+}
+
+moving::Export export_from(const CLI::App& given) {
+  const std::string server = value_of(given, "--for").value_or(std::string{rdb::common_dialect.server});
+  const auto* dialect = std::ranges::find(rdb::dialects, server, &rdb::Dialect::server);
+  if (dialect != rdb::dialects.end()) return {*value_of(given, "file"), *dialect};
+  throw ConfigError{fmt::format("--for must be one of {}, not {}", servers_to_export_for(), quote(server))};
+}
+
 }  // namespace
 
 void describe_tools(CLI::App& app) {
@@ -110,6 +200,9 @@ void describe_tools(CLI::App& app) {
       ->excludes(add_value(restore, "--time", "TIME", "Stop after the last batch that is no later"));
   add_switch(restore, "--before-flush",
              "Stop just before the last FLUSHALL or FLUSHDB, up to any position or time given");
+
+  describe_import(app);
+  describe_export(app);
 }
 
 std::optional<Tool> tool_from(const CLI::App& app, const Settings& settings) {
@@ -127,6 +220,12 @@ std::optional<Tool> tool_from(const CLI::App& app, const Settings& settings) {
     filter.key = value_of(given, "--key");
     filter.only_flushes = given.count("--flushes") > 0;
     if (given.count("--full") > 0) filter.most_bytes = SIZE_MAX;
+  } else if (given.get_name() == "import") {
+    tool.kind = Tool::Kind::import_data;
+    tool.import_plan = import_from(given, settings);
+  } else if (given.get_name() == "export") {
+    tool.kind = Tool::Kind::export_data;
+    tool.export_plan = export_from(given);
   } else if (given.get_name() == "backup") {
     tool.kind = Tool::Kind::backup;
   } else {

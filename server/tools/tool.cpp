@@ -10,6 +10,8 @@
 
 #include "persistence/format.h"
 #include "server/broker.h"
+#include "server/memory.h"
+#include "server/moving/orders.h"
 
 namespace millrace::server {
 namespace {
@@ -35,7 +37,7 @@ class ScratchFolder {
   Disk& disk() { return *disk_; }
 
  private:
-  fs::path path_ = make_unique_folder(fs::temp_directory_path() / "millrace-check-");
+  fs::path path_ = make_unique_folder(fs::temp_directory_path() / "millrace-scratch-");
   std::unique_ptr<Disk> disk_ = open_folder(path_);
 };
 
@@ -56,21 +58,41 @@ void keep_originals(const Workbench& bench, const fs::path& dir) {
   bench.print(fmt::format("The original files are kept in {}", kept.native()));
 }
 
-void copy_to_destination(const Workbench& bench, const Tool& tool, Disk& folder) {
-  const bool existed = fs::exists(tool.destination);
-  if (existed && fs::equivalent(tool.dir, tool.destination)) throw DiskError{"the copy needs a folder of its own"};
+// A folder that was made for the work goes again if that fails.
+void fill_folder(const fs::path& path, const std::function<void(Disk&)>& fill) {
+  const bool existed = fs::exists(path);
   try {
-    const auto copy = open_folder(tool.destination);
-    tool.kind == Tool::Kind::backup ? back_up(bench, folder, *copy) : restore_folder(bench, folder, *copy, tool.point);
+    fill(*open_folder(path));
   } catch (...) {
     std::error_code ignored;
-    if (!existed) fs::remove(tool.destination, ignored);
+    if (!existed) fs::remove(path, ignored);
     throw;
   }
 }
 
-bool work(const Workbench& bench, const Tool& tool) {
+void copy_to_destination(const Workbench& bench, const Tool& tool, Disk& folder) {
+  if (fs::exists(tool.destination) && fs::equivalent(tool.dir, tool.destination)) {
+    throw DiskError{"the copy needs a folder of its own"};
+  }
+  fill_folder(tool.destination, [&](Disk& copy) {
+    tool.kind == Tool::Kind::backup ? back_up(bench, folder, copy) : restore_folder(bench, folder, copy, tool.point);
+  });
+}
+
+void print_line(View line) { fmt::print("{}\n", line); }
+
+bool import_into(const Tool& tool, const Environment& environment) {
+  moving::listen_for_orders();
+  fill_folder(tool.dir, [&](Disk& folder) { moving::import_data(tool.import_plan, environment, folder, print_line); });
+  return true;
+}
+
+bool work(const Tool& tool, const Environment& environment) {
+  if (tool.kind == Tool::Kind::import_data) return import_into(tool, environment);
+  const Broker broker{{}, environment};
+  const Workbench bench{broker.registry(), environment.clock, environment.entropy(), print_line};
   const auto folder = view_folder(tool.dir);
+  moving::refuse_unfinished_import(*folder);
   switch (tool.kind) {
     case Tool::Kind::check:
       return check_folder(bench, *folder, ScratchFolder{}.disk());
@@ -79,10 +101,12 @@ bool work(const Workbench& bench, const Tool& tool) {
     case Tool::Kind::repair:
       repair_folder(bench, *open_folder(tool.dir), ScratchFolder{}.disk(), [&] { keep_originals(bench, tool.dir); });
       break;
-    case Tool::Kind::backup:
-    case Tool::Kind::restore:
-      copy_to_destination(bench, tool, *folder);
+    case Tool::Kind::export_data:
+      moving::listen_for_orders();
+      moving::export_data(bench, broker.registry(), *folder, ScratchFolder{}.disk(), tool.export_plan);
       break;
+    default:
+      copy_to_destination(bench, tool, *folder);
   }
   return true;
 }
@@ -102,9 +126,8 @@ int run_tool(const Tool& tool) {
     const auto entropy = [&] { return std::uniform_int_distribution<uint64_t>{}(device); };
     table_seed = entropy();
     const SystemClock clock;
-    const Broker broker{{}, {.clock = clock, .entropy = entropy}};
     const bool succeeded =
-        work({broker.registry(), clock, entropy(), [](View line) { fmt::print("{}\n", line); }}, tool);
+        work(tool, {.clock = clock, .entropy = entropy, .memory_size = memory_size(), .heap_in_use = heap_in_use});
     if (std::fflush(stdout) != 0) throw std::system_error{errno, std::generic_category(), "cannot write the output"};
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
   } catch (const std::exception& error) {

@@ -7,11 +7,11 @@ import { join } from "node:path";
 /** The program that $MILLRACE names, on a free port and a temporary data folder. */
 export class Broker {
   port = 0;
-  #folder = mkdtempSync(join(tmpdir(), "millrace-test-"));
+  folder = mkdtempSync(join(tmpdir(), "millrace-test-"));
   #process;
 
   async start() {
-    const flags = ["--port", String(this.port), "--dir", this.#folder];
+    const flags = ["--port", String(this.port), "--dir", this.folder];
     this.#process = spawn(process.env.MILLRACE, flags, { stdio: ["ignore", "inherit", "pipe"] });
     let log = "";
     this.port = await new Promise((resolve, reject) => {
@@ -32,6 +32,6 @@ export class Broker {
 
   async remove() {
     await this.kill();
-    rmSync(this.#folder, { recursive: true });
+    rmSync(this.folder, { recursive: true });
   }
 }
