@@ -2,6 +2,7 @@ millrace_library(broker absl::flat_hash_map absl::flat_hash_set absl::inlined_ve
                  fmt::fmt spdlog::spdlog Threads::Threads)
 target_link_libraries(millrace_broker PRIVATE FastFloat::fast_float PkgConfig::xxhash OpenSSL::Crypto ${CJSON_LIBRARY}
                       ${LUAJIT_LIBRARY} ${MSGPUCK_LIBRARY})
+target_link_libraries(millrace_broker PRIVATE OpenSSL::SSL)
 target_include_directories(millrace_broker SYSTEM PUBLIC ${ASIO_INCLUDE_DIR})
 
 # The sandbox is written in Lua, and compiled in as a string literal.

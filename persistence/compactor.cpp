@@ -149,20 +149,20 @@ void Compactor::start_index() {
   copies_.emplace(disk_, extents_.numbers(), options_.segment_size);
   stop_ = {};
   task_ = std::async(options_.background, &Compactor::compact, this, std::move(plan), std::move(history),
-                     log_.supply().spares_wanted(), stop_.get_token());
+                     options_.history, log_.supply().spares_wanted(), stop_.get_token());
   stage_ = Stage::writing_index;
 }
 
 // Runs in the background. Until it ends, the engine's thread leaves alone the members that it uses.
-Compactor::Outcome Compactor::compact(const SnapshotPlan& plan, std::vector<Era> history, size_t spares_wanted,
-                                      const std::stop_token& stop) {
+Compactor::Outcome Compactor::compact(const SnapshotPlan& plan, std::vector<Era> history, HistoryLimits limits,
+                                      size_t spares_wanted, const std::stop_token& stop) {
   Outcome outcome;
   std::vector<Era> dropped;
   try {
     SnapshotFiles files = write_snapshot(disk_, plan, *copies_, stop);
     history.back().log_size = size_of_segments(disk_, history.back().first_segment, history.back().end_segment);
     outcome = {{std::move(files.checkpoint), std::move(history)}, std::move(files.moved)};
-    dropped = trim_history(outcome.manifest, keeps_history_ ? options_.history : HistoryLimits{}, plan.checkpoint.time);
+    dropped = trim_history(outcome.manifest, keeps_history_ ? limits : HistoryLimits{}, plan.checkpoint.time);
     if (options_.durability != Durability::synced) sync_newest_era(disk_, outcome.manifest);
     outcome.manifest.write_draft(disk_);
   } catch (...) {

@@ -15,7 +15,7 @@ namespace millrace::persistence {
 /// What a snapshot replaces becomes an era of the history, until that is too old or too large.
 class Compactor {
  public:
-  /// Removes the files that `manifest` has no use for.
+  /// Removes the files that `manifest` has no use for. It follows changes to `options`.
   Compactor(Disk& disk, Keyspace& keyspace, LogWriter& log, ExtentStore& extents, Spiller& spiller, const Clock& clock,
             const StorageOptions& options, Manifest manifest);
   ~Compactor();
@@ -57,7 +57,7 @@ class Compactor {
   bool try_to_start();
   void step();
   void start_index();
-  Outcome compact(const SnapshotPlan& plan, std::vector<Era> history, size_t spares_wanted,
+  Outcome compact(const SnapshotPlan& plan, std::vector<Era> history, HistoryLimits limits, size_t spares_wanted,
                   const std::stop_token& stop);
   void finish_index();
   void move_pages();
@@ -75,7 +75,7 @@ class Compactor {
   ExtentStore& extents_;
   Spiller& spiller_;
   const Clock& clock_;
-  StorageOptions options_;
+  const StorageOptions& options_;
   Manifest manifest_;
 
   uint64_t log_bytes_compacted_ = 0;

@@ -29,7 +29,7 @@ constexpr size_t spares_in_shortage = 2;
 
 }  // namespace
 
-StorageOptions fitted_to(Disk& disk, StorageOptions options) {
+size_t space_for(Disk& disk) {
   size_t space = disk.free_space();
   for (const Bytes& name : disk.list()) {
     // The folder may be a filesystem of its own, with a lost+found.
@@ -37,6 +37,10 @@ StorageOptions fitted_to(Disk& disk, StorageOptions options) {
                         name.starts_with(extent_file.prefix) || name.starts_with(index_file.prefix);
     if (is_own) space += disk.open(name, OpenMode::read)->size();
   }
+  return space;
+}
+
+StorageOptions fitted_to(size_t space, StorageOptions options) {
   const size_t segment_size = std::max(round_up(space / segments_in_space, smallest_segment), smallest_segment);
   options.segment_size = std::min(options.segment_size, segment_size);
   options.compaction_floor =

@@ -10,8 +10,10 @@ class Compactor;
 class ExtentStore;
 class LogWriter;
 
-/// The options, with their sizes scaled down to what the folder has and could get on a small disk.
-StorageOptions fitted_to(Disk& disk, StorageOptions options);
+/// What the folder has and could get.
+size_t space_for(Disk& disk);
+/// The options, with their sizes scaled down if that space is small.
+StorageOptions fitted_to(size_t space, StorageOptions options);
 
 /// Keeps a ballast large enough for the next snapshot and for consumers' effects until then. The disk is short when
 /// the ballast cannot grow to that. Then it gives up history, and compacts as often as it takes to keep the log small.

@@ -32,7 +32,9 @@ struct Storage::Shortages {
 
 Storage::Storage(Disk& disk, const Catalog& catalog, Keyspace& keyspace, const Clock& clock,
                  const StorageOptions& options, uint64_t seed)
-    : options_{fitted_to(disk, options)}, shortages_{std::make_unique<Shortages>(disk, clock)} {
+    : space_at_start_{space_for(disk)},
+      options_{fitted_to(space_at_start_, options)},
+      shortages_{std::make_unique<Shortages>(disk, clock)} {
   Reserve::Folder& folder = shortages_->folder;
   Manifest manifest = Manifest::open(folder.for_log);
   extents_ = std::make_unique<ExtentStore>(disk, clock, options_, manifest);
@@ -122,6 +124,12 @@ std::optional<Instant> Storage::next_maintenance() const {
 bool Storage::request_compaction() { return compactor_->request(); }
 
 void Storage::set_max_memory(size_t bytes) { options_.max_memory = bytes; }
+
+void Storage::set_retention(size_t compaction_floor, HistoryLimits history) {
+  const StorageOptions fitted = fitted_to(space_at_start_, {.compaction_floor = compaction_floor, .history = history});
+  options_.compaction_floor = fitted.compaction_floor;
+  options_.history = fitted.history;
+}
 
 bool Storage::is_out_of_memory() const { return spiller_->is_exhausted(); }
 

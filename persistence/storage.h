@@ -58,6 +58,8 @@ class Storage final : public Journal {
   /// Has a compaction start after this batch. Returns false if one is already under way.
   bool request_compaction();
   void set_max_memory(size_t bytes);
+  /// The history follows from the next compaction or expiry on.
+  void set_retention(size_t compaction_floor, HistoryLimits history);
   /// Whether the limit is reached, and spilling cannot help.
   bool is_out_of_memory() const;
   bool is_out_of_disk() const;
@@ -74,6 +76,7 @@ class Storage final : public Journal {
 
   Shortage describe_shortage(bool lacks_disk);
 
+  size_t space_at_start_;
   StorageOptions options_;
   std::unique_ptr<Shortages> shortages_;
   std::unique_ptr<ExtentStore> extents_;

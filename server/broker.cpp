@@ -36,6 +36,11 @@ persistence::Durability durability(const Settings& settings) {
   return settings.appendfsync == AppendFsync::everysec ? every_second : kernel;
 }
 
+persistence::HistoryLimits history_limits(const Settings& settings) {
+  if (!settings.appendonly) return {};
+  return {static_cast<Millis>(settings.history_seconds) * 1000, settings.history_size};
+}
+
 }  // namespace
 
 void set_log_level(LogLevel level) {
@@ -72,8 +77,7 @@ void Broker::open(persistence::Disk& disk) {
   options.memory_in_use = [this] { return memory_in_use(); };
   options.durability = durability(settings_);
   options.compaction_floor = settings_.auto_aof_rewrite_min_size;
-  if (settings_.appendonly)
-    options.history = {static_cast<Millis>(settings_.history_seconds) * 1000, settings_.history_size};
+  options.history = history_limits(settings_);
   storage_.emplace(disk, registry_, engine_.keyspace(), environment_.clock, options, environment_.entropy());
   engine_.commit_to(*storage_);
   apply_live_settings();  // Only now, since recovery has no events.
@@ -100,6 +104,7 @@ size_t Broker::memory_in_use() const {
 
 void Broker::apply_live_settings() {
   storage_->set_max_memory(settings_.maxmemory);
+  storage_->set_retention(settings_.auto_aof_rewrite_min_size, history_limits(settings_));
   engine_.evictor().configure(settings_.maxmemory_policy, settings_.maxmemory, [this] { return memory_in_use(); });
   engine_.set_options(engine_options(settings_));
   pubsub_.limit_output(settings_.pubsub_output_limit);

@@ -20,6 +20,8 @@ struct Environment {
   std::function<size_t()> heap_in_use = [] { return 0; };
   /// Those that no setting decides.
   persistence::StorageOptions storage;
+  /// Has the sockets follow settings that a client has changed. Throws ConfigError, with nothing changed, to refuse.
+  std::function<void(const Settings&, bool reloads_certificates)> reconfigure = [](const Settings&, bool) {};
 };
 
 /// Sets which messages the whole process prints.
@@ -39,6 +41,7 @@ class Broker {
 
   /// The reference holds, and follows `reconfigure`.
   const Settings& settings() const { return settings_; }
+  const Environment& environment() const { return environment_; }
   const Registry& registry() const { return registry_; }
   const pubsub::PubSub& pubsub() const { return pubsub_; }
   size_t memory_in_use() const;

@@ -1,73 +1,68 @@
 #include "server/serve.h"
 
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
-#include <sys/resource.h>
 
 #include <csignal>
 #include <random>
 
-#include "broker/net/event_loop.h"
 #include "server/broker.h"
+#include "server/logging.h"
 #include "server/memory.h"
 #include "server/moving/moving.h"
+#include "server/network.h"
+#include "server/service_manager.h"
 
 namespace millrace::server {
 namespace {
-
-// Clients must never take the descriptors that the data folder needs.
-constexpr size_t descriptors_for_own_use = 128;
-
-void start_logging(LogLevel level) {
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("millrace"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %l: %v");
-  set_log_level(level);
-}
-
-size_t affordable_clients(size_t wanted) {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-  if (limit.rlim_cur <= descriptors_for_own_use) {
-    throw std::runtime_error{
-        fmt::format("the limit of {} open files is too low; raise it with ulimit -n", limit.rlim_cur)};
-  }
-  const size_t affordable = limit.rlim_cur - descriptors_for_own_use;
-  if (affordable < wanted) {
-    spdlog::warn("maxclients is lowered from {} to {}, for the limit of {} open files", wanted, affordable,
-                 limit.rlim_cur);
-  }
-  return std::min(wanted, affordable);
-}
 
 uint64_t system_entropy() {
   std::random_device device;
   return std::uniform_int_distribution<uint64_t>{}(device);
 }
 
+// A failure changes nothing, since the server is better off with the old files than stopped.
+void reload(const Settings& settings, Network& network) {
+  try {
+    open_log_file(settings.logfile);
+    spdlog::info("Reloading on SIGHUP");
+  } catch (const std::exception& error) {
+    spdlog::error("The log stays in this file: {}", error.what());
+  }
+  try {
+    network.load_certificates(settings);
+  } catch (const ConfigError& error) {
+    spdlog::error("The certificates from before stay in force: {}", error.what());
+  }
+}
+
 void run(Settings settings) {
+  start_logging(settings);
   spdlog::info("Millrace {} is starting", MILLRACE_VERSION);
   // Both would end the process where a failed write is enough.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGHUP, SIG_IGN);
   table_seed = system_entropy();
-  settings.maxclients = affordable_clients(settings.maxclients);
 
-  EventLoop loop{settings.bind, settings.port, settings.maxclients};
-  settings.port = loop.port();
+  Network network{settings};
+  EventLoop& loop = network.loop();
   const auto disk = persistence::open_folder(settings.dir);
   moving::refuse_unimported(*disk);
   const SystemClock clock;
   const Instant started = clock.monotonic();
   Broker broker{std::move(settings),
-                {.clock = clock, .entropy = system_entropy, .memory_size = memory_size(), .heap_in_use = heap_in_use}};
+                {.clock = clock,
+                 .entropy = system_entropy,
+                 .memory_size = memory_size(),
+                 .heap_in_use = heap_in_use,
+                 .reconfigure = std::bind_front(&Network::reconfigure, &network)}};
   broker.open(*disk);
   spdlog::info("Opened {} in {:.3f} s", disk->path_of(""),
                std::chrono::duration<double>{clock.monotonic() - started}.count());
 
-  loop.run(broker.engine());
+  loop.run(broker.engine(), {.on_ready = [] { notify_service_manager("READY=1"); },
+                             .on_reload = [&] { reload(broker.settings(), network); },
+                             .on_stopping = [] { notify_service_manager("STOPPING=1"); }});
   broker.storage().shut_down();
   spdlog::info("All data is saved");
 #ifndef __SANITIZE_ADDRESS__
@@ -78,13 +73,12 @@ void run(Settings settings) {
 }  // namespace
 
 int serve(Settings settings) {
-  start_logging(settings.loglevel);
   try {
     run(std::move(settings));
     return EXIT_SUCCESS;
   } catch (const std::exception& error) {
     spdlog::critical("Stopping: {}", error.what());
-    return EXIT_FAILURE;
+    return dynamic_cast<const ConfigError*>(&error) == nullptr ? EXIT_FAILURE : usage_error;
   }
 }
 

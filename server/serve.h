@@ -4,6 +4,9 @@
 
 namespace millrace::server {
 
+/// The exit status for a mistake in the settings, which starting again will not cure.
+constexpr int usage_error = 2;
+
 /// Runs the broker as this process, until it is told to stop or cannot go on safely. Gives the exit status.
 int serve(Settings settings);
 

@@ -4,41 +4,22 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 
-#include <sstream>
-
 #include "broker/engine/engine.h"
 
 namespace millrace {
 namespace {
-
-using asio::ip::tcp;
-
-// A worker whose machine has died sends no end. Probing finds that out in about two minutes.
-using KeepAliveIdle = asio::detail::socket_option::integer<IPPROTO_TCP, TCP_KEEPIDLE>;
-using KeepAliveInterval = asio::detail::socket_option::integer<IPPROTO_TCP, TCP_KEEPINTVL>;
-using KeepAliveProbes = asio::detail::socket_option::integer<IPPROTO_TCP, TCP_KEEPCNT>;
 
 constexpr size_t max_pieces_per_write = 64;  // Asio's own limit.
 constexpr int max_writes_per_turn = 8;
 
 }  // namespace
 
-std::string to_string(const tcp::endpoint& endpoint) { return (std::ostringstream{} << endpoint).str(); }
-
-Connection::Connection(tcp::socket socket, Engine& engine, Served& served)
+Connection::Connection(Socket socket, Engine& engine, Served& served)
     : socket_{std::move(socket)}, engine_{engine}, served_{served}, session_{engine, *this} {}
 
 void Connection::start() {
-  // These fail only if the client has already gone, which the first read reports.
-  std::error_code ignored;
-  socket_.non_blocking(true, ignored);
-  socket_.set_option(tcp::no_delay{true}, ignored);
-  socket_.set_option(tcp::socket::keep_alive{true}, ignored);
-  socket_.set_option(KeepAliveIdle{60}, ignored);
-  socket_.set_option(KeepAliveInterval{20}, ignored);
-  socket_.set_option(KeepAliveProbes{3}, ignored);
-  session_.address = to_string(socket_.remote_endpoint(ignored));
-  session_.local_address = to_string(socket_.local_endpoint(ignored));
+  session_.address = remote_address(socket_);
+  session_.local_address = local_address(socket_);
   while_open_ = shared_from_this();
   engine_.open(session_);
   read();
@@ -46,13 +27,13 @@ void Connection::start() {
 
 void Connection::read() {
   if (!while_open_) return;
-  if (session_.is_running()) {
-    served_.push_back(while_open_);
-    return;
-  }
+  session_.is_running() ? served_.push_back(while_open_) : start_read(while_open_);
+}
+
+void Connection::start_read(std::shared_ptr<Connection> self) {
   const std::span<char> room = session_.input_room();
   socket_.async_read_some(asio::buffer(room.data(), room.size()),
-                          [this, self = while_open_](std::error_code error, size_t size) mutable {
+                          [this, self = std::move(self)](std::error_code error, size_t size) mutable {
                             on_read(std::move(self), error, size);
                           });
 }
@@ -60,7 +41,7 @@ void Connection::read() {
 void Connection::on_read(std::shared_ptr<Connection> self, std::error_code error, size_t size) {
   if (!while_open_) return;
   if (!error) {
-    engine_.receive(session_, size);
+    if (size > 0) engine_.receive(session_, size);
     served_.push_back(std::move(self));
   } else if (error == asio::error::eof) {
     engine_.end_input(session_);
@@ -71,6 +52,12 @@ void Connection::on_read(std::shared_ptr<Connection> self, std::error_code error
 
 void Connection::send(Output& output, size_t size) {
   if (awaiting_room_) return;
+  if (const std::error_code error = write(output, size)) {
+    error == asio::error::would_block ? await_room() : session_.drop();
+  }
+}
+
+std::error_code Connection::write(Output& output, size_t size) {
   for (int writes = 0; size > 0; ++writes) {
     std::array<View, max_pieces_per_write> pieces;
     const size_t count = output.gather(pieces, size);
@@ -86,20 +73,15 @@ void Connection::send(Output& output, size_t size) {
                                       : socket_.write_some(std::span{buffers.data(), count}, error);
     output.consume(written);
     size -= written;
-    if (error && error != asio::error::would_block) {
-      session_.drop();
-      return;
-    }
-    if (size > 0 && (written < offered || writes + 1 == max_writes_per_turn)) {
-      await_room();
-      return;
-    }
+    if (error) return error;
+    if (size > 0 && (written < offered || writes + 1 == max_writes_per_turn)) return asio::error::would_block;
   }
+  return {};
 }
 
 void Connection::await_room() {
   awaiting_room_ = true;
-  socket_.async_wait(tcp::socket::wait_write, [this, self = while_open_](std::error_code /*error*/) {
+  socket_.async_wait(Socket::wait_write, [this, self = while_open_](std::error_code /*error*/) {
     awaiting_room_ = false;
     if (while_open_) session_.request_send();
   });

@@ -1,42 +1,51 @@
 #pragma once
 
-#include <asio/ip/tcp.hpp>
 #include <memory>
 #include <vector>
 
 #include "broker/engine/session.h"
+#include "broker/net/socket.h"
 
 namespace millrace {
 
-/// A client's socket. It keeps itself alive until the engine ends its session.
-class Connection final : public Transport, public std::enable_shared_from_this<Connection> {
+/// A client's socket, and its turns. It keeps itself alive until the engine ends its session.
+class Connection : public Transport, public std::enable_shared_from_this<Connection> {
  public:
   /// After each read a connection joins this list, whose owner calls `read` again once the batch is over. So a client
   /// gets one turn in a batch, and a batch always ends.
   using Served = std::vector<std::shared_ptr<Connection>>;
 
-  Connection(asio::ip::tcp::socket socket, Engine& engine, Served& served);
+  Connection(Socket socket, Engine& engine, Served& served);
 
   void start();
   void read();
 
-  void send(Output& output, size_t size) override;
+  void send(Output& output, size_t size) final;
   bool has_hung_up() override;
   bool is_flushed() override;
   void close() override;
 
- private:
+ protected:
+  /// Has `on_read` called later, once there is something to tell. `self` is for the handler to hold.
+  virtual void start_read(std::shared_ptr<Connection> self);
+  /// Consumes as much of the first `size` bytes as can go in a turn. Gives `would_block` if that is not all.
+  virtual std::error_code write(Output& output, size_t size);
+
+  /// Ends a turn, in which `size` bytes were put in the session's input.
   void on_read(std::shared_ptr<Connection> self, std::error_code error, size_t size);
+  Socket& socket() { return socket_; }
+  Session& session() { return session_; }
+  bool is_open() const { return while_open_ != nullptr; }
+
+ private:
   void await_room();
 
-  asio::ip::tcp::socket socket_;
+  Socket socket_;
   Engine& engine_;
   Served& served_;
   Session session_;
   std::shared_ptr<Connection> while_open_;
   bool awaiting_room_ = false;
 };
-
-std::string to_string(const asio::ip::tcp::endpoint& endpoint);
 
 }  // namespace millrace

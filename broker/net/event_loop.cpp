@@ -4,58 +4,48 @@
 
 #include <asio/executor_work_guard.hpp>
 #include <asio/io_context.hpp>
-#include <asio/ip/v6_only.hpp>
 #include <asio/post.hpp>
 #include <asio/signal_set.hpp>
 #include <asio/steady_timer.hpp>
-#include <list>
 #include <thread>
 
 #include "broker/engine/engine.h"
-#include "broker/net/connection.h"
+#include "broker/net/entrance.h"
+#include "broker/net/idle_clients.h"
 
 namespace millrace {
 namespace {
 
-using asio::ip::tcp;
 using namespace std::chrono_literals;
 
 constexpr Duration time_to_flush = 5s;
-constexpr Duration accept_retry_delay = 100ms;
 // Waking from sleep takes tens of microseconds. Polling spares that, and is kept up only while work comes this soon.
 constexpr Duration longest_spin = 100us;
-
-struct Listener {
-  tcp::acceptor acceptor;
-  asio::steady_timer retry;
-  bool is_failing = false;
-};
 
 }  // namespace
 
 class EventLoop::Impl {
  public:
-  Impl(const std::vector<std::string>& addresses, uint16_t port, size_t max_clients)
-      : port_{port}, max_clients_{max_clients} {
-    for (const std::string& address : addresses) bind({asio::ip::make_address(address), port_});
-  }
+  Impl(const Endpoints& endpoints, const TlsCertificates& certificates)
+      : entrance_{io_, endpoints, certificates, rules_} {}
 
-  uint16_t port() const { return port_; }
+  const Endpoints& endpoints() const { return entrance_.endpoints(); }
+
+  void set_rules(const ClientRules& rules) {
+    const bool had_timeout = std::exchange(rules_, rules).idle_timeout > 0s;
+    if (!had_timeout && rules.idle_timeout > 0s) watch_idle_clients();
+  }
 
   void post(std::function<void()> work) { asio::post(io_, std::move(work)); }
 
-  void run(Engine& engine) {
+  void run(Engine& engine, const Hooks& hooks) {
     engine_ = &engine;
     engine.wake_with([this] { asio::post(io_, [] {}); });
-    signals_.add(SIGTERM);
-    signals_.add(SIGINT);
-    signals_.async_wait([this](std::error_code /*error*/, int /*signal*/) { stopping_ = true; });
+    for (const int signal : {SIGTERM, SIGINT, SIGHUP}) signals_.add(signal);
+    await_signal(hooks);
     const auto keep_running = asio::make_work_guard(io_);
-    for (Listener& listener : listeners_) {
-      listener.acceptor.listen();
-      accept(listener);
-      spdlog::info("Ready to accept connections on {}", to_string(listener.acceptor.local_endpoint()));
-    }
+    entrance_.open(engine, served_);
+    hooks.on_ready();
 
     engine.poll_clients_with([this] {
       read_again();
@@ -70,7 +60,8 @@ class EventLoop::Impl {
     }
 
     spdlog::info("Shutting down");
-    for (Listener& listener : listeners_) listener.acceptor.close();
+    entrance_.close();
+    hooks.on_stopping();
     engine.stop_serving();
     for (const Instant deadline = now() + time_to_flush; !engine.is_flushed() && now() < deadline;) {
       io_.run_for(1ms);
@@ -82,44 +73,24 @@ class EventLoop::Impl {
   }
 
  private:
-  void bind(const tcp::endpoint& endpoint) {
-    try {
-      tcp::acceptor acceptor{io_, endpoint.protocol()};
-      acceptor.set_option(tcp::acceptor::reuse_address{true});
-      if (endpoint.address().is_v6()) acceptor.set_option(asio::ip::v6_only{true});
-      acceptor.bind(endpoint);
-      port_ = acceptor.local_endpoint().port();
-      listeners_.push_back({std::move(acceptor), asio::steady_timer{io_}});
-    } catch (const std::system_error& error) {
-      throw std::runtime_error{
-          fmt::format("cannot listen on {}: {}; see --port and --bind", to_string(endpoint), error.code().message())};
-    }
-  }
-
-  void accept(Listener& listener) {
-    listener.acceptor.async_accept([this, &listener](std::error_code error, tcp::socket socket) {
-      if (stopping_) return;
-      const bool was_failing = std::exchange(listener.is_failing, bool{error});
-      if (!error) {
-        admit(std::move(socket));
-        accept(listener);
+  void await_signal(const Hooks& hooks) {
+    signals_.async_wait([this, &hooks](std::error_code /*error*/, int signal) {
+      if (signal != SIGHUP) {
+        stopping_ = true;
         return;
       }
-      // Most likely out of descriptors, and trying again at once would spin.
-      if (!was_failing) spdlog::warn("Cannot accept connections for now: {}", error.message());
-      listener.retry.expires_after(accept_retry_delay);
-      listener.retry.async_wait([this, &listener](std::error_code /*error*/) { accept(listener); });
+      hooks.on_reload();
+      await_signal(hooks);
     });
   }
 
-  void admit(tcp::socket socket) {
-    if (engine_->sessions().size() < max_clients_) {
-      std::make_shared<Connection>(std::move(socket), *engine_, served_)->start();
-      return;
-    }
-    ++engine_->stats().rejected_connections;
-    std::error_code ignored;
-    socket.write_some(asio::buffer(View{"-ERR max number of clients reached\r\n"}), ignored);
+  void watch_idle_clients() {
+    idle_timer_.expires_after(1s);
+    idle_timer_.async_wait([this](std::error_code error) {
+      if (error) return;
+      idle_clients_.look(*engine_, rules_.idle_timeout);
+      if (rules_.idle_timeout > 0s) watch_idle_clients();
+    });
   }
 
   void read_again() {
@@ -173,25 +144,28 @@ class EventLoop::Impl {
   asio::steady_timer timer_{io_};
   bool timer_armed_ = false;
   asio::signal_set signals_{io_};  // It outlives `run`, so that a second signal cannot cut the last save short.
-  std::list<Listener> listeners_;
+  ClientRules rules_;
+  Entrance entrance_;
+  IdleClients idle_clients_;
+  asio::steady_timer idle_timer_{io_};
   Connection::Served served_;
   Connection::Served reading_;
-  uint16_t port_;
-  size_t max_clients_;
   Engine* engine_ = nullptr;
   bool spinning_pays_ = false;
   bool stopping_ = false;
 };
 
-EventLoop::EventLoop(const std::vector<std::string>& addresses, uint16_t port, size_t max_clients)
-    : impl_{std::make_unique<Impl>(addresses, port, max_clients)} {}
+EventLoop::EventLoop(const Endpoints& endpoints, const TlsCertificates& certificates)
+    : impl_{std::make_unique<Impl>(endpoints, certificates)} {}
 
 EventLoop::~EventLoop() = default;
 
-uint16_t EventLoop::port() const { return impl_->port(); }
+const Endpoints& EventLoop::endpoints() const { return impl_->endpoints(); }
+
+void EventLoop::set_rules(const ClientRules& rules) { impl_->set_rules(rules); }
 
 void EventLoop::post(std::function<void()> work) { impl_->post(std::move(work)); }
 
-void EventLoop::run(Engine& engine) { impl_->run(engine); }
+void EventLoop::run(Engine& engine, const Hooks& hooks) { impl_->run(engine, hooks); }
 
 }  // namespace millrace

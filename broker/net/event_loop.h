@@ -2,29 +2,41 @@
 
 #include <functional>
 #include <memory>
-#include <string>
-#include <vector>
+
+#include "broker/net/options.h"
 
 namespace millrace {
 
 class Engine;
+class TlsCertificates;
 
 /// Accepts clients and drives an engine with what they send.
 class EventLoop {
  public:
-  /// Takes the port on each address, but accepts nobody yet. Throws std::runtime_error if it cannot.
-  EventLoop(const std::vector<std::string>& addresses, uint16_t port, size_t max_clients);
+  /// They run on the engine's thread.
+  struct Hooks {
+    std::function<void()> on_ready;
+    /// For SIGHUP. Like posted work, it may come in the middle of a script.
+    std::function<void()> on_reload;
+    std::function<void()> on_stopping;
+  };
+
+  /// Takes the sockets, but accepts nobody yet. Throws std::runtime_error if it cannot.
+  EventLoop(const Endpoints& endpoints, const TlsCertificates& certificates);
   ~EventLoop();
 
-  /// The one that the system chose, if 0 was asked for.
-  uint16_t port() const;
+  /// Those that were taken: with the ports that the system chose, and no optional addresses.
+  const Endpoints& endpoints() const;
+
+  /// Call it before `run`, and later only on the engine's thread. Clients that are past a lower limit stay.
+  void set_rules(const ClientRules& rules);
 
   /// Any thread may call it. `work` runs on the engine's thread, as a client's input would: before the end of a batch,
   /// and perhaps in the middle of a script that is taking long.
   void post(std::function<void()> work);
 
   /// Serves until SIGTERM or SIGINT, gives clients a few seconds to take their replies, and ends every session.
-  void run(Engine& engine);
+  void run(Engine& engine, const Hooks& hooks);
 
  private:
   class Impl;

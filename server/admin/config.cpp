@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "broker/base/glob.h"
+#include "broker/base/text.h"
 #include "server/admin/commands.h"
 #include "server/broker.h"
 #include "server/config/declaration.h"
@@ -47,10 +48,8 @@ struct Assignment {
       refuse_change(name, "can't set immutable config");
     }
     if (!is_valid) refuse_change(name, setting->complain(value));
-    try {
-      check_settings(settings);
-    } catch (const ConfigError& error) {
-      refuse_change(name, error.what());
+    if (setting->change == Change::upward && parse_integer(setting->print(settings)) < parse_integer(before)) {
+      refuse_change(name, "it can only be raised while the server runs");
     }
   }
 };
@@ -63,6 +62,14 @@ Ok config_set(Broker& broker, const Many<Assignment>& assignments) {
     if (std::ranges::find(names, name) != names.end()) refuse_change(assignment.name, "duplicate parameter");
     names.push_back(std::move(name));
     assignment.apply(settings);
+  }
+  // Setting one to the value that it has is how a client asks for the files to be read again.
+  const bool concerns_tls = std::ranges::any_of(names, [](View name) { return name.starts_with("tls-"); });
+  try {
+    check_settings(settings);
+    broker.environment().reconfigure(settings, concerns_tls);
+  } catch (const ConfigError& error) {
+    refuse_change(names.back(), error.what());
   }
   broker.reconfigure(std::move(settings));
   return {};

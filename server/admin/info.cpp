@@ -49,7 +49,7 @@ void describe_server(Broker& broker, Report& report) {
   report.add("os", fmt::format("{} {} {}", system.sysname, system.release, system.machine));
   report.add("arch_bits", sizeof(void*) * CHAR_BIT);
   report.add("process_id", getpid());
-  report.add("tcp_port", broker.settings().port);
+  report.add("tcp_port", broker.settings().port.value_or(broker.settings().tls_port.value_or(0)));
   report.add("server_time_usec", floor<microseconds>(broker.engine().clock().wall()).count());
   report.add("uptime_in_seconds", floor<seconds>(broker.uptime()).count());
   report.add("uptime_in_days", floor<days>(broker.uptime()).count());

@@ -3,30 +3,12 @@
 #include <fmt/core.h>
 #include <toml++/toml.h>
 
-#include <cerrno>
-#include <fstream>
-#include <system_error>
-
 #include "server/config/declaration.h"
 #include "server/config/messages.h"
+#include "server/config/sources.h"
 
 namespace millrace::server {
 namespace {
-
-std::string read_text(const std::string& path) {
-  constexpr size_t longest = mib;
-  std::string text(longest + 1, '\0');
-  std::ifstream file{path, std::ios::binary};
-  file.read(text.data(), std::ssize(text));
-  if (file.good()) throw ConfigError{path, "this is too long for a configuration file, which is at most 1mb"};
-  if (!file.eof()) {
-    const std::string cause = std::generic_category().message(errno);
-    throw ConfigError{fmt::format("cannot read the configuration file {}: {}", quote(path), cause)};
-  }
-  text.resize(file.gcount());
-  if (text.find('\0') != std::string::npos) throw ConfigError{path, "this is UTF-16 or binary; save it as UTF-8 text"};
-  return text;
-}
 
 // The parser's own descriptions quote the text at fault, which may be a password, so none is passed on.
 View explain(const toml::parse_error& error) {
@@ -50,9 +32,12 @@ std::string place_of(const std::string& path, const toml::source_region& source)
 
 toml::table parse_toml(const std::string& path) {
   try {
-    return toml::parse(read_text(path));
+    return toml::parse(read_text_file(path, "the configuration file"));
   } catch (const toml::parse_error& error) {
-    throw ConfigError{place_of(path, error.source()), explain(error)};
+    const View cause = explain(error);
+    const bool may_be_redis = path.ends_with(".conf") || cause.find("redis.conf") != View::npos;
+    throw ConfigError{place_of(path, error.source()),
+                      may_be_redis ? fmt::format("{}; {}", cause, how_to_convert(path)) : cause};
   }
 }
 
@@ -73,10 +58,11 @@ std::string text_of(const toml::node& value, const Declaration& setting) {
 }  // namespace
 
 void read_config_file(Settings& settings, const std::string& path) {
+  Source source{settings};
   for (const auto& [key, value] : parse_toml(path)) {
     try {
       if (value.is_table()) throw ConfigError{quote(key.str()) + " is a section; settings belong at the top level"};
-      set_setting(settings, key.str(), text_of(value, declaration_of(key.str())));
+      source.set(key.str(), text_of(value, declaration_of(key.str())));
     } catch (const ConfigError& error) {
       throw ConfigError{place_of(path, key.source()), error.what()};
     }

@@ -19,7 +19,7 @@ double difference(View typed, View valid) {
   for (const unsigned char letter : typed) {
     size_t diagonal = row[0]++;
     for (size_t i = 1; i < row.size(); ++i) {
-      const size_t replaced = diagonal + (std::tolower(letter) == valid[i - 1] ? 0 : 1);
+      const size_t replaced = diagonal + (std::tolower(letter) == std::tolower(valid[i - 1]) ? 0 : 1);
       diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
     }
   }
@@ -36,6 +36,34 @@ std::string unknown_name(View kind, View name, const std::vector<std::string>& v
   const auto nearest =
       std::ranges::min_element(valid, {}, [&](View each) { return difference(name.substr(0, longest_shown), each); });
   return fmt::format("unknown {} {}; the nearest valid name is {}", kind, quote(name), *nearest);
+}
+
+std::string how_to_convert(View path) {
+  return fmt::format("convert a redis.conf with: millrace config {} > millrace.toml", quote(path));
+}
+
+std::string wrap(View text, View prefix, size_t width) {
+  const size_t room = width - prefix.size();
+  std::string lines;
+  while (!text.empty()) {
+    size_t end = text.size() <= room ? text.size() : text.rfind(' ', room);
+    if (end == View::npos) end = std::min(text.find(' '), text.size());
+    lines += fmt::format("{}{}\n", prefix, text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return lines;
+}
+
+std::string printable(View text) {
+  std::string shown;
+  while (!text.empty()) {
+    // fmt would escape these two as well.
+    const size_t end = std::min(text.find_first_of(R"("\)"), text.size());
+    const std::string quoted = fmt::format("{:?}", text.substr(0, end));
+    shown.append(quoted, 1, quoted.size() - 2).append(text.substr(end, 1));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return shown;
 }
 
 }  // namespace millrace::server

@@ -57,6 +57,10 @@ Declaration declare(Names names, Change change, Value Settings::* member, const 
     return value.has_value();
   };
   setting.print = [=](const Settings& settings) { return kind.print(settings.*member); };
+  setting.spell = [=](const Settings& settings) { return spell(kind, settings.*member); };
+  if constexpr (Kind::form == Form::secret) {
+    setting.is_hidden = [=](const Settings& settings) { return !(settings.*member).empty(); };
+  }
   return setting;
 }
 
@@ -77,86 +81,132 @@ Declaration remember(Names names, const Kind& kind, View initial, View help = "H
     const auto given = settings.remembered.find(name);
     return given == settings.remembered.end() ? std::string{initial} : given->second;
   };
+  setting.spell = setting.print;
   return setting;
 }
 
 /// A setting of Redis whose other values would promise what Millrace does not do.
 Declaration fact(Names names, View value, View help) { return remember(names, Only{value}, value, help); }
 
-constexpr View reference_introduction = R"(# Settings
+/// A row that is no setting, but gives its name to the group of those that follow.
+Declaration heading(View group) { return {.group = group}; }
 
-This page is written by `./dev docs` from the declarations in `server/config/settings.cpp`.
+std::vector<Declaration> grouped(std::vector<Declaration> rows) {
+  View group;
+  for (Declaration& row : rows) group = row.group = row.group.empty() ? group : row.group;
+  std::erase_if(rows, [](const Declaration& row) { return row.name.empty(); });
+  return rows;
+}
 
-Each setting is a flag and a key in the TOML file that `--config FILE` names. Flags win over the file. If a flag is
-repeated the last one wins, except that the addresses of `--bind` add up.
-
-```sh
-millrace --config millrace.toml --port 6380
-```
-
-```toml
-bind = ["127.0.0.1", "::1"]
-dir = "/var/lib/millrace"
-appendfsync = "everysec"
-pubsub-output-limit = "64mb"
-```
-
-In sizes, `k`, `m` and `g` are powers of 1000, and `kb`, `mb` and `gb` are powers of 1024. Units and keywords may be in
-any letter case. `CONFIG GET` shows every setting but the password. Other users of a machine can read a program's
-flags, so a password is safer in the file.
-
-`CONFIG SET` changes the settings that are marked live, until the server stops. It accepts the others only with the
-value that they have, so no client can make the data less durable. Those that have no effect tune encodings and
-background work that Millrace does not have; they are accepted so that what is written for Redis runs unchanged.
-
-| Setting | Default | Live | Meaning | Allowed |
-|---|---|---|---|---|
-)";
+void check_endpoints(const Settings& settings) {
+  const bool has_other_way_in = settings.tls_port.value_or(0) != 0 || !settings.unixsocket.empty();
+  if (settings.port == 0 && has_other_way_in) {
+    throw ConfigError{"port 0 would take any free port, unlike in Redis; for no plain TCP port, set port to off"};
+  }
+  if (!settings.port && !settings.tls_port && settings.unixsocket.empty()) {
+    throw ConfigError{"port is off, so no client could connect; set tls-port or unixsocket"};
+  }
+  if (!settings.tls_port) return;
+  if (settings.port == settings.tls_port && settings.port != 0) {
+    throw ConfigError{"port and tls-port are the same; for TLS only, set port to off"};
+  }
+  if (settings.tls_cert_file.empty() || settings.tls_key_file.empty()) {
+    throw ConfigError{"tls-port needs tls-cert-file and tls-key-file; for no TLS, set tls-port to off"};
+  }
+  if (settings.tls_auth_clients != ClientCertificates::no && settings.tls_ca_cert_file.empty()) {
+    throw ConfigError{"set tls-ca-cert-file to check clients' certificates, or tls-auth-clients to no"};
+  }
+}
 
 }  // namespace
 
 const std::vector<Declaration>& declarations() {
   using enum Change;
-  static const std::vector<Declaration> table{
-      declare("port", at_start, &Settings::port, Count{0, 65535}, "The TCP port to listen on; 0 takes any free port."),
+  constexpr size_t longest_socket_path = 107;
+  static const std::vector<Declaration> table = grouped({
+      heading("Network"),
+      declare("port", at_start, &Settings::port, PortOrOff{},
+              "The plain TCP port. 0 takes any free port, and `off` none."),
       declare("bind", at_start, &Settings::bind, Addresses{},
               "Where to listen. Any address beyond loopback needs requirepass."),
+      declare("unixsocket", at_start, &Settings::unixsocket, PathOrNone{.longest = longest_socket_path},
+              "A Unix socket to listen on."),
+      declare("unixsocketperm", at_start, &Settings::unixsocketperm, FileMode{},
+              "The Unix socket's mode. Whoever may write to it may connect."),
+
+      heading("Access"),
+      declare("requirepass", live, &Settings::requirepass, Password{},
+              "The password that clients must give with AUTH or HELLO."),
+      declare("requirepass-file", at_start, &Settings::requirepass_file, PathOrNone{},
+              "A file that holds the password that clients must give."),
+
+      heading("TLS"),
+      declare("tls-port", at_start, &Settings::tls_port, PortOrOff{},
+              "The port for TLS. For TLS only, also set port to `off`."),
+      declare("tls-cert-file", live, &Settings::tls_cert_file, PathOrNone{},
+              "The server's certificate in PEM, and after it any intermediate ones."),
+      declare("tls-key-file", live, &Settings::tls_key_file, PathOrNone{}, "The certificate's private key, in PEM."),
+      declare("tls-key-file-pass", live, &Settings::tls_key_file_pass, Password{},
+              "The password of an encrypted private key."),
+      declare("tls-key-file-pass-file", at_start, &Settings::tls_key_file_pass_file, PathOrNone{},
+              "A file that holds the password of the private key."),
+      declare("tls-ca-cert-file", live, &Settings::tls_ca_cert_file, PathOrNone{},
+              "The authorities that sign clients' certificates, in PEM."),
+      declare("tls-auth-clients", at_start, &Settings::tls_auth_clients, Keyword{"no", "yes", "optional"},
+              "Whether a client must show a certificate."),
+      declare("tls-protocols", live, &Settings::tls_protocols, TlsProtocols{}, "The versions that clients may use."),
+
+      heading("Storage"),
       declare("dir", at_start, &Settings::dir, Path{},
               "The data folder. A relative path starts at the working directory."),
       declare("appendonly", at_start, &Settings::appendonly, YesNo{},
               "Whether to log every change, so that it survives a restart."),
       declare("appendfsync", at_start, &Settings::appendfsync, Keyword{"always", "everysec", "no"},
               "When the log is synced to disk: before each reply, once a second, or when the system chooses."),
-      declare("requirepass", live, &Settings::requirepass, Password{},
-              "The password that clients must give with AUTH or HELLO."),
+      declare("auto-aof-rewrite-min-size", live, &Settings::auto_aof_rewrite_min_size, Size{},
+              "The log size below which automatic compaction does not start."),
+      declare("history-seconds", upward, &Settings::history_seconds, Count{0, 1'000'000'000},
+              "How far back `millrace restore` can go, as far as history-size allows. 0 keeps no history."),
+      declare("history-size", upward, &Settings::history_size, Size{},
+              "The most disk space for history. The state before a flush is kept whatever its size."),
+
+      heading("Memory"),
       declare(
           "maxmemory", live, &Settings::maxmemory, SizeOrAuto{},
           "The memory past which data moves to disk. `auto` is half of the machine's or container's; 0 is no limit."),
       declare("maxmemory-policy", live, &Settings::maxmemory_policy, eviction_policies(),
               "Which keys are dropped instead of moving to disk. Lists, streams and sorted sets never are."),
-      declare("maxclients", at_start, &Settings::maxclients, Count{1},
-              "The most clients that may be connected at once."),
+
+      heading("Clients"),
+      declare("maxclients", live, &Settings::maxclients, Count{1}, "The most clients that may be connected at once."),
+      declare("timeout", live, &Settings::timeout, Count{0, INT32_MAX},
+              "The seconds after which an idle client is closed, unless it is blocked or subscribed. 0 is never."),
+      declare("tcp-keepalive", live, &Settings::tcp_keepalive, Count{0, INT16_MAX},
+              "The seconds of silence after which a client is probed. A dead one goes after twice that. 0 is never."),
       declare("proto-max-bulk-len", live, &Settings::proto_max_bulk_len, Size{{mib, gib}},
               "The longest argument that a command may have."),
       declare("client-query-buffer-limit", live, &Settings::client_query_buffer_limit, Size{{mib, 2 * gib}},
               "The unprocessed input at which a client is dropped."),
       declare("pubsub-output-limit", live, &Settings::pubsub_output_limit, Size{{kib}},
               "The unsent output at which a subscriber is dropped."),
-      declare("auto-aof-rewrite-min-size", at_start, &Settings::auto_aof_rewrite_min_size, Size{},
-              "The log size below which automatic compaction does not start."),
-      declare("history-seconds", at_start, &Settings::history_seconds, Count{0, 1'000'000'000},
-              "How far back `millrace restore` can go, as far as history-size allows. 0 keeps no history."),
-      declare("history-size", at_start, &Settings::history_size, Size{},
-              "The most disk space for history. The state before a flush is kept whatever its size."),
-      declare("loglevel", live, &Settings::loglevel, Keyword{"debug", "verbose", "notice", "warning"},
-              "The least important messages that the server prints."),
-      declare("notify-keyspace-events", live, &Settings::notify_keyspace_events, EventLetters{},
-              "Which changes to keys are published, by the same letters as in Redis."),
       declare({"busy-reply-threshold", "lua-time-limit"}, live, &Settings::busy_reply_threshold, Count{},
               "The milliseconds that a script may run before other clients are told BUSY."),
 
+      heading("Watching"),
+      declare("loglevel", live, &Settings::loglevel, Keyword{"debug", "verbose", "notice", "warning"},
+              "The least important messages that the server prints."),
+      declare("logfile", at_start, &Settings::logfile, PathOrNone{},
+              "A file for messages, in place of standard error. SIGHUP opens it again."),
+      declare("notify-keyspace-events", live, &Settings::notify_keyspace_events, EventLetters{},
+              "Which changes to keys are published, by the same letters as in Redis."),
+
+      heading(compatibility_group),
       fact("databases", "16", "The number of databases."),
       fact("save", "", "Snapshots follow the size of the log, and have no schedule."),
+      fact("protected-mode", "yes", "Other machines can never connect without a password."),
+      fact("daemonize", "no", "The server stays in the foreground."),
+      fact("cluster-enabled", "no", "There is one node."),
+      fact("io-threads", "1", "One thread serves all clients."),
 
       remember({"hash-max-listpack-entries", "hash-max-ziplist-entries"}, Count{}, "512"),
       remember({"hash-max-listpack-value", "hash-max-ziplist-value"}, Size{}, "64"),
@@ -174,7 +224,7 @@ const std::vector<Declaration>& declarations() {
       remember("lazyfree-lazy-user-del", YesNo{}, "no"),
       remember("lazyfree-lazy-user-flush", YesNo{}, "no"),
       remember("sanitize-dump-payload", Keyword{"no", "yes", "clients"}, "no"),
-  };
+  });
   return table;
 }
 
@@ -183,6 +233,10 @@ const Declaration* find_declaration(View name) {
     if (name == setting.name || (name == setting.alias && !name.empty())) return &setting;
   }
   return nullptr;
+}
+
+const Declaration* file_for(const Declaration& secret) {
+  return secret.form == Form::secret ? find_declaration(fmt::format("{}-file", secret.name)) : nullptr;
 }
 
 const Declaration& declaration_of(View name) {
@@ -200,6 +254,7 @@ void set_setting(Settings& settings, View name, View value) {
 }
 
 void check_settings(const Settings& settings) {
+  check_endpoints(settings);
   if (!settings.requirepass.empty()) return;
   for (const std::string& address : settings.bind) {
     if (is_loopback(address)) continue;
@@ -217,17 +272,6 @@ std::vector<std::pair<std::string, std::string>> list_settings(const Settings& s
     if (!setting.alias.empty()) list.emplace_back(setting.alias, setting.print(settings));
   }
   return list;
-}
-
-std::string settings_reference() {
-  std::string page{reference_introduction};
-  for (const Declaration& setting : declarations()) {
-    const std::string value = setting.default_value.empty() ? "none" : fmt::format("`{}`", setting.default_value);
-    const std::string alias = setting.alias.empty() ? "" : fmt::format(" or `{}`", setting.alias);
-    page += fmt::format("| `{}`{} | {} | {} | {} | {} |\n", setting.name, alias, value,
-                        setting.change == Change::live ? "yes" : "no", setting.help, setting.allowed);
-  }
-  return page;
 }
 
 }  // namespace millrace::server

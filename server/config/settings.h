@@ -21,8 +21,10 @@ enum class LogLevel : uint8_t { debug, verbose, notice, warning };
 struct Settings {
   static constexpr size_t automatic = SIZE_MAX;
 
-  uint16_t port = 6379;
-  /// Numeric IPv4 or IPv6 addresses: at least one, and none twice.
+  /// None when there is no plain TCP port.
+  std::optional<uint16_t> port = 6379;
+  /// Numeric IPv4 or IPv6 addresses: at least one, and none twice. A - in front of one says that the machine need not
+  /// have it; a running broker has only those that it has, with no -.
   std::vector<std::string> bind{"127.0.0.1"};
   std::string dir = "./millrace-data";
   bool appendonly = true;
@@ -55,6 +57,14 @@ struct Settings {
   /// Empty for none.
   std::string unixsocket;
   uint32_t unixsocketperm = 0600;
+  /// Each is empty, or is where the secret of the same name was read from.
+  std::string requirepass_file;
+  std::string tls_key_file_pass_file;
+  /// In seconds. Zero is never.
+  size_t timeout = 0;
+  size_t tcp_keepalive = 60;
+  /// Empty for standard error.
+  std::string logfile;
   /// What was given for the settings of Redis that have no effect here, by name.
   std::map<std::string, std::string> remembered;
 
@@ -82,8 +92,5 @@ void check_settings(const Settings& settings);
 
 /// Names and values as CONFIG GET gives them, aliases included. Secrets are left out.
 std::vector<std::pair<std::string, std::string>> list_settings(const Settings& settings);
-
-/// The whole of docs/settings.md.
-std::string settings_reference();
 
 }  // namespace millrace::server

@@ -43,6 +43,10 @@ std::string complain_of_bounds(const Count& bounds) {
   return fmt::format("argument must be between {} and {} inclusive", bounds.min, bounds.max);
 }
 
+std::vector<std::string> words_of(View text) {
+  return absl::StrSplit(to_absl(text), absl::ByAnyChar(" \t"), absl::SkipEmpty());
+}
+
 std::optional<std::string> canonical_address(const std::string& word) {
   if (same_word(word, "localhost")) return "127.0.0.1";
   if (word == "*") return "0.0.0.0";
@@ -67,6 +71,38 @@ std::optional<size_t> Count::parse(View text) const {
 
 std::string Count::complain(View text) const {
   return Integer::parse(text) ? complain_of_bounds(*this) : Integer::complain(text);
+}
+
+std::optional<std::optional<uint16_t>> PortOrOff::parse(View text) {
+  if (is_keyword(text, "OFF")) return std::make_optional<std::optional<uint16_t>>();
+  const auto port = Count{.max = UINT16_MAX}.parse(text);
+  if (!port) return std::nullopt;
+  return std::optional{static_cast<uint16_t>(*port)};
+}
+
+std::optional<uint32_t> FileMode::parse(View text) {
+  constexpr int octal = 8;
+  uint32_t mode = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), mode, octal);
+  if (error != std::errc{} || end != text.end() || mode < 0100 || mode > 0777) return std::nullopt;
+  return mode;
+}
+
+std::string FileMode::print(uint32_t mode) { return fmt::format("{:o}", mode); }
+
+std::optional<TlsVersions> TlsProtocols::parse(View text) {
+  std::optional<TlsVersions> versions;
+  for (const std::string& word : words_of(text)) {
+    const bool is_1_2 = same_word(word, "TLSv1.2");
+    if (!is_1_2 && !same_word(word, "TLSv1.3")) return std::nullopt;
+    const TlsVersions named = is_1_2 ? TlsVersions::only_1_2 : TlsVersions::only_1_3;
+    versions = versions.value_or(named) == named ? named : TlsVersions::from_1_2;
+  }
+  return versions;
+}
+
+std::string TlsProtocols::print(TlsVersions versions) {
+  return Keyword{"TLSv1.2 TLSv1.3", "TLSv1.2", "TLSv1.3"}.print(versions);
 }
 
 std::optional<int64_t> Integer::parse(View text) { return parse_integer(text); }
@@ -146,13 +182,24 @@ std::string Path::print(const std::string& path) {
   return error ? path : absolute.lexically_normal().string();
 }
 
+std::string PathOrNone::allowed() const {
+  return longest == SIZE_MAX ? Path::allowed() : fmt::format("a path of at most {} bytes", longest);
+}
+
+std::optional<std::string> PathOrNone::parse(View text) const {
+  if (text.size() > longest || has_nul(text)) return std::nullopt;
+  return std::string{text};
+}
+
 std::optional<std::vector<std::string>> Addresses::parse(View text) {
-  const std::vector<std::string> words = absl::StrSplit(to_absl(text), absl::ByAnyChar(" \t"), absl::SkipEmpty());
+  const std::vector<std::string> words = words_of(text);
   if (words.empty()) return std::nullopt;
   std::vector<std::string> addresses;
   for (const std::string& word : words) {
-    const auto address = canonical_address(word);
+    const bool is_optional = word.starts_with('-');
+    auto address = canonical_address(word.substr(is_optional ? 1 : 0));
     if (!address) return std::nullopt;
+    if (is_optional) address->insert(0, "-");
     if (std::ranges::find(addresses, *address) == addresses.end()) addresses.push_back(*address);
   }
   return addresses;
@@ -163,6 +210,7 @@ std::string Addresses::print(const std::vector<std::string>& addresses) {
 }
 
 bool is_loopback(View address) {
+  if (address.starts_with('-')) address.remove_prefix(1);
   return address.starts_with("127.") || address == "::1" || address.starts_with("::ffff:127.");
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "broker/base/bytes.h"
+#include "broker/net/tls.h"
 
 // The kinds of value that a setting can take. In each, `allowed` completes the sentence "x must be ...", `parse`
 // returns nothing for text that is not allowed, and `print` gives what CONFIG GET shows. A kind that people write
@@ -29,6 +30,32 @@ struct Count {
   std::optional<size_t> parse(View text) const;
   static std::string print(size_t count) { return std::to_string(count); }
   std::string complain(View text) const;
+};
+
+/// A TCP port, or `off`.
+struct PortOrOff {
+  static constexpr Form form = Form::number;
+
+  static std::string allowed() { return "a whole number from 0 to 65535, or off"; }
+  static std::optional<std::optional<uint16_t>> parse(View text);
+  static std::string print(std::optional<uint16_t> port) { return port ? std::to_string(*port) : "off"; }
+};
+
+/// A file's mode, as for chmod.
+struct FileMode {
+  static constexpr Form form = Form::text;  // As a number, TOML's 0o660 would come here as 432.
+
+  static std::string allowed() { return R"(three octal digits, such as "660")"; }
+  static std::optional<uint32_t> parse(View text);
+  static std::string print(uint32_t mode);
+};
+
+struct TlsProtocols {
+  static constexpr Form form = Form::list;
+
+  static std::string allowed() { return "TLSv1.2, TLSv1.3 or both"; }
+  static std::optional<TlsVersions> parse(View text);
+  static std::string print(TlsVersions versions);
 };
 
 struct Integer {
@@ -113,6 +140,15 @@ struct Path {
   static std::string spell(const std::string& path) { return path; }
 };
 
+/// A path, or nothing.
+struct PathOrNone : Path {
+  size_t longest = SIZE_MAX;
+
+  std::string allowed() const;
+  std::optional<std::string> parse(View text) const;
+  static std::string print(const std::string& path) { return path; }
+};
+
 struct Password {
   static constexpr Form form = Form::secret;
 
@@ -125,7 +161,10 @@ struct Password {
 struct Addresses {
   static constexpr Form form = Form::list;
 
-  static std::string allowed() { return "one or more IP addresses, localhost, * (all IPv4) or ::* (all IPv6)"; }
+  static std::string allowed() {
+    return "one or more IP addresses, localhost, * (all IPv4) or ::* (all IPv6), each with a - in front if it may be "
+           "absent";
+  }
   static std::optional<std::vector<std::string>> parse(View text);
   static std::string print(const std::vector<std::string>& addresses);
 };

@@ -8,6 +8,8 @@
 #include <fstream>
 
 #include "server/config/command_line.h"
+#include "server/config/declaration.h"
+#include "server/config/documents.h"
 
 namespace millrace::server {
 namespace {
@@ -99,7 +101,7 @@ TEST(Settings, SizesTakeRedisUnits) {
 }
 
 TEST(Settings, AWrongValueIsToldWhatIsAllowed) {
-  EXPECT_EQ(error_of({"--port", "65536"}), R"(port must be a whole number from 0 to 65535, not "65536")");
+  EXPECT_EQ(error_of({"--port", "65536"}), R"(port must be a whole number from 0 to 65535, or off, not "65536")");
   EXPECT_EQ(error_of({"--appendfsync", "often"}), R"(appendfsync must be always, everysec or no, not "often")");
   EXPECT_EQ(error_of({"--maxclients", "0"}), R"(maxclients must be a whole number of 1 or more, not "0")");
   EXPECT_EQ(error_of({"--dir", ""}), R"(dir must be a path, not "")");
@@ -163,7 +165,7 @@ TEST(Settings, AStrayArgumentIsRefused) {
   EXPECT_THAT(error_of({"millrace.toml"}), AllOf(HasSubstr("millrace.toml"), HasSubstr("--config FILE")));
   EXPECT_THAT(error_of({"--dir", "my", "data"}), HasSubstr("put quotes around"));
   EXPECT_THAT(error_of({"--", "x"}), HasSubstr("belongs to no flag"));
-  EXPECT_THAT(error_of({"--bind", "127.0.0.1", "-::1"}), HasSubstr("remove the -"));
+  EXPECT_THAT(error_of({"--bind", "127.0.0.1", "-::1"}), HasSubstr("looks like a flag"));
   EXPECT_THAT(error_of({"--port 7000"}), StartsWith("--port and its value must be two arguments"));
 }
 
@@ -183,7 +185,7 @@ TEST(Settings, APasswordAmongTheFlagsIsNeverShown) {
 }
 
 TEST(Settings, HelpAndTheReferenceNameEverySetting) {
-  const std::string help = std::get<PrintText>(invoke_with({"--help"})).text;
+  const std::string help = std::get<PrintText>(invoke_with({"--help-all"})).text;
   for (const auto& [name, value] : list_settings({})) {
     EXPECT_THAT(help, testing::ContainsRegex("--" + name + "[ ,]"));
     EXPECT_THAT(settings_reference(), HasSubstr(" `" + name + "` "));
@@ -238,7 +240,8 @@ TEST_F(ConfigFile, ReadsAsWindowsSavesIt) {
 TEST_F(ConfigFile, AMistakeIsGivenItsLine) {
   EXPECT_EQ(error_of(file("port = 1\r\n\r\napendfsync = 'no'")),
             path_ + R"(:3: unknown setting "apendfsync"; the nearest valid name is appendfsync)");
-  EXPECT_EQ(error_of(file("\nport = -1")), path_ + R"(:2: port must be a whole number from 0 to 65535, not "-1")");
+  EXPECT_EQ(error_of(file("\nport = -1")),
+            path_ + R"(:2: port must be a whole number from 0 to 65535, or off, not "-1")");
 }
 
 TEST_F(ConfigFile, TheCauseOfAMistakeIsNamed) {
