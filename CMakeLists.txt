@@ -18,6 +18,8 @@ add_subdirectory(queues)
 add_subdirectory(streams)
 add_subdirectory(server)
 
+include(cmake/Packaging.cmake)
+
 if(MILLRACE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(examples)
