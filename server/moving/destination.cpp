@@ -2,6 +2,7 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include "persistence/compactor.h"
 #include "server/moving/orders.h"
@@ -116,6 +117,7 @@ void Destination::save() {
   omissions_.without_stand_ins([&] {
     saved_keys_ = 0;
     for (int db = 0; db < database_count; ++db) saved_keys_ += keyspace().size(db);
+    spdlog::info("Saving {} keys", saved_keys_);
     go_to(Moment::present);
     broker_.storage().compactor().run_now();
     go_to(Moment::outset);

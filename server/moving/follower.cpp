@@ -55,6 +55,7 @@ class Follower {
 
   void run() {
     destination_.require_complete();
+    forget_typing();
     spdlog::info("Following {}. To cut over, stop its clients, and then {}run: kill -USR1 {}", address_.name(),
                  has_terminal() ? "press Enter or " : "", ::getpid());
     for (;;) {

@@ -40,6 +40,10 @@ void stop_if_asked() {
 
 bool has_terminal() { return ::tcgetpgrp(STDIN_FILENO) == ::getpgrp(); }
 
+void forget_typing() {
+  while (take_typed_line()) continue;
+}
+
 Order take_order() { return take_typed_line() ? Order::cut_over : given_order.exchange(Order::none); }
 
 }  // namespace millrace::moving

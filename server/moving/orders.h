@@ -15,6 +15,8 @@ void stop_if_asked();
 
 /// Whether this process is in the foreground of a terminal. Then Enter gives the order to cut over.
 bool has_terminal();
+/// Drops what has been typed so far.
+void forget_typing();
 Order take_order();
 
 }  // namespace millrace::moving

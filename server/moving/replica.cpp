@@ -31,6 +31,9 @@ Replica::Replica(const Address& address, Destination& destination)
 void Replica::connect() {
   link_.emplace(address_);
   link_->ask({"REPLCONF", "capa", "eof", "capa", "psync2"});
+  // Valkey sends an older format unless it is told this, and fails if a field has an expiry. Others refuse the option.
+  link_->send({"REPLCONF", "version", "9.1.0"});
+  link_->take_line();
   const Bytes reply = history_.empty() ? link_->ask({"PSYNC", "?", "-1"})
                                        : link_->ask({"PSYNC", history_, std::to_string(received_offset_ + 1)});
   const std::vector<Bytes> words = absl::StrSplit(reply, ' ');

@@ -22,7 +22,8 @@ bool is_marked(Disk& folder) { return persistence::FolderListing{folder}.has(mar
 std::vector<Bytes> data_files(Disk& folder) {
   using namespace persistence;
   std::vector<Bytes> names = folder.list();
-  std::erase_if(names, [](const Bytes& name) { return name != "manifest" && name != "manifest.new"; });
+  std::erase_if(names,
+                [](const Bytes& name) { return name != "manifest" && name != "manifest.new" && name != "log.new"; });
   for (const FileKind& kind : {segment_file, index_file, extent_file}) {
     for (const uint64_t number : kind.list(folder)) names.push_back(kind.name(number));
   }

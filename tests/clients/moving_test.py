@@ -71,8 +71,8 @@ class Moving(unittest.TestCase):
     def millrace(self, *arguments, **options):
         return self.stack.enter_context(Millrace(self.new_path(), *arguments, **options))
 
-    def serve(self, data):
-        broker = self.millrace("--port", 0, "--dir", data)
+    def serve(self, data, appendonly="no"):
+        broker = self.millrace("--port", 0, "--dir", data, "--appendonly", appendonly)
         return self.stack.enter_context(connect(int(broker.says(r"connections on 127.0.0.1:(\d+)")[1])))
 
     def imported(self, source, *flags):
@@ -115,7 +115,7 @@ class Moving(unittest.TestCase):
         peer.call("SAVE")
         data, back = self.new_path(), self.new_path()
         self.millrace("import", peer.folder, "--dir", data).ends(0, "Imported")
-        client = self.serve(data)
+        client = self.serve(data, "yes")
         # These are in the running broker's log alone, and large enough to be written in pieces.
         members = [f"{n:0400}" for n in range(3000)]
         twice = [word for n, member in enumerate(members) for word in (n, member)]
@@ -140,7 +140,7 @@ class Moving(unittest.TestCase):
     @with_each_server
     def test_an_export_says_what_it_cannot_carry(self):
         data, back = self.new_path(), self.new_path()
-        call = self.serve(data).execute_command
+        call = self.serve(data, "yes").execute_command
         for line in ["QDELAY later m IN 90000000 RPUSH q x", "QLIMIT q MAXLEN 5", "BF.ADD seen x", "HSET h a 1",
                      f"HPEXPIREAT h {FAR} FIELDS 1 a", "XGROUP CREATE s g 0 MKSTREAM", "QPOLICY s g LEASE 90000 ORDERBY k",
                      "XADD s 1-1 k a", "XADD s 2-1 k a", "XADD s 3-1 k b", "XREADGROUP GROUP g ann STREAMS s >"]:

@@ -13,6 +13,8 @@ millrace_fuzzer(resp SOURCES broker/resp/request_parser.cpp tests/support/resp_t
 millrace_fuzzer(cron SOURCES delay/cron_parse.cpp delay/cron_search.cpp broker/base/text.cpp
                 LIBRARIES absl::strings FastFloat::fast_float fmt::fmt)
 millrace_fuzzer(glob SOURCES broker/base/glob.cpp)
+millrace_fuzzer(rdb LIBRARIES millrace_persistence)
+target_compile_definitions(fuzz-rdb PRIVATE MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 find_package(GTest REQUIRED)
 millrace_fuzzer(log SOURCES tests/support/memory_disk.cpp LIBRARIES millrace_persistence GTest::gtest)

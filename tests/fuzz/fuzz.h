@@ -17,6 +17,7 @@ struct Target {
 extern const Target resp_target;
 extern const Target cron_target;
 extern const Target glob_target;
+extern const Target rdb_target;
 extern const Target log_target;
 extern const Target snapshot_target;
 

@@ -15,6 +15,7 @@ void replay_seeds(const Target& target) {
 TEST(FuzzSeeds, Resp) { replay_seeds(resp_target); }
 TEST(FuzzSeeds, Cron) { replay_seeds(cron_target); }
 TEST(FuzzSeeds, Glob) { replay_seeds(glob_target); }
+TEST(FuzzSeeds, Rdb) { replay_seeds(rdb_target); }
 TEST(FuzzSeeds, Log) { replay_seeds(log_target); }
 TEST(FuzzSeeds, Snapshot) { replay_seeds(snapshot_target); }
 
