@@ -121,7 +121,8 @@ class Moving(unittest.TestCase):
         twice = [word for n, member in enumerate(members) for word in (n, member)]
         for words in ["RPUSH", "l", *members], ["SADD", "s", *members], ["HSET", "h", *twice], ["ZADD", "z", *twice]:
             client.execute_command(*words)
-        client.execute_command("EVAL", "for _, job in ipairs(ARGV) do redis.call('xadd', 'x', '*', 'job', job) end", 0, *members)
+        add_each = "for _, job in ipairs(ARGV) do redis.call('xadd', 'x', '*', 'job', job) end"
+        client.execute_command("EVAL", add_each, 0, *members)
         client.execute_command("XGROUP", "CREATE", "x", "g", 0)
         client.execute_command("XREADGROUP", "GROUP", "g", "ann", "COUNT", 2, "STREAMS", "x", ">")
 
@@ -142,14 +143,15 @@ class Moving(unittest.TestCase):
         data, back = self.new_path(), self.new_path()
         call = self.serve(data, "yes").execute_command
         for line in ["QDELAY later m IN 90000000 RPUSH q x", "QLIMIT q MAXLEN 5", "BF.ADD seen x", "HSET h a 1",
-                     f"HPEXPIREAT h {FAR} FIELDS 1 a", "XGROUP CREATE s g 0 MKSTREAM", "QPOLICY s g LEASE 90000 ORDERBY k",
-                     "XADD s 1-1 k a", "XADD s 2-1 k a", "XADD s 3-1 k b", "XREADGROUP GROUP g ann STREAMS s >"]:
+                     f"HPEXPIREAT h {FAR} FIELDS 1 a", "XGROUP CREATE s g 0 MKSTREAM", "XADD s 1-1 k a",
+                     "QPOLICY s g LEASE 90000 ORDERBY k", "XADD s 2-1 k a", "XADD s 3-1 k b",
+                     "XREADGROUP GROUP g ann STREAMS s >"]:
             call(*line.split())
         back.mkdir()
         flags = ["--for", "redis-6"] if self.peer().version < (7,) else []
         said = self.millrace("export", back / "dump.rdb", "--dir", data, *flags).ends(0, "Exported 3 keys")
-        for loss in ['"later": the commands of 1 scheduled', '"q": its QLIMIT', '"seen": all of it', '"h": the expiry of',
-                     "\"s\": the policy of the group 'g'"]:
+        for loss in ['"later": the commands of 1 scheduled', '"q": its QLIMIT', '"seen": all of it',
+                     '"h": the expiry of', "\"s\": the policy of the group 'g'"]:
             self.assertIn(loss, said)
         peer = self.peer(folder=back)
         self.assertEqual([row[:2] for row in peer.call("XPENDING", "s", "g", "-", "+", 9)],
@@ -228,8 +230,9 @@ class Moving(unittest.TestCase):
     @with_each_server
     def test_users_passwords_and_tls(self):
         key, certificate, secret, port = self.new_path(), self.new_path(), self.new_path(), free_port()
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj",
-                        "/CN=localhost", "-keyout", key, "-out", certificate], check=True, capture_output=True)
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                        "-nodes", "-subj", "/CN=localhost", "-keyout", key, "-out", certificate],
+                       check=True, capture_output=True)
         peer = self.peer("--requirepass", "s3cret", "--tls-port", str(port), "--tls-cert-file", certificate,
                          "--tls-key-file", key, "--tls-ca-cert-file", certificate, password="s3cret")
         peer.call("ACL", "SETUSER", "mover", "on", ">s3cret@/:", "+psync", "+replconf", "+info")
@@ -269,7 +272,8 @@ class Moving(unittest.TestCase):
         self.assertTrue(listings)
         for listing in listings:
             version, commands, *expected = listing.read_text().splitlines()
-            like = types.SimpleNamespace(version=tuple(map(int, version.split("."))), knows=commands.split().__contains__)
+            like = types.SimpleNamespace(version=tuple(map(int, version.split("."))),
+                                         knows=commands.split().__contains__)
             for source in listing.parent.glob("[ad]*"):
                 with self.subTest(source):
                     self.assertEqual(spell(contents(self.imported(source), like)), expected)
@@ -278,4 +282,5 @@ class Moving(unittest.TestCase):
 def oldest_of_its_format(peer):
     if peer.is_valkey:
         return "valkey-9" if peer.version >= (9,) else "valkey-7"
-    return "redis-" + ".".join(map(str, max(v for v in [(6,), (7, 0), (7, 2), (7, 4), (8, 6), (8, 8)] if v <= peer.version)))
+    version = max(each for each in [(6,), (7, 0), (7, 2), (7, 4), (8, 6), (8, 8)] if each <= peer.version)
+    return "redis-" + ".".join(map(str, version))

@@ -97,15 +97,16 @@ def fill(peer, prefix, size=600):
     run("ZADD @large-zset 0", long, *(word for n in range(size) for word in (n / 7, n)))
     run("GEOADD @places 13.361389 38.115556 Palermo")
 
-    for line in ["SET @timed v EX 900000000", "SETEX @timed2 900000000 v", "EXPIRE @list 900000000", f"PEXPIREAT @set {FAR}",
-                 "INCRBYFLOAT @float 1.1", "HINCRBYFLOAT @hash sum 0.1", "SPOP @large-set 3", "SETBIT @bits 70 1",
-                 "BRPOPLPUSH @long-list @moved 0", "ZPOPMIN @large-zset", "SORT @intset15 STORE @sorted",
-                 "ZUNIONSTORE @union 2 @zset @places", "RENAME @string0 @renamed", "MOVE @string1 15", "PUBLISH news hi",
-                 "COPY @hash @copy DB 3", "GETEX @timed PX 800000000000", "MSETEX 2 @m1 a @m2 b EX 900000000",
-                 "DELIFEQ @m1 a", "DELEX @m2 IFEQ b", "INCREX @counter BYINT 3 EX 900000000",
-                 "HSET @fields a 1 b 2 c 3 d 4", f"HPEXPIREAT @fields {FAR} NX FIELDS 2 a b", "HGETDEL @fields FIELDS 1 d",
-                 "HSETEX @fields FNX EX 900000000 FIELDS 1 e 5", "HINCRBYFLOAT @fields a 0.5", "HPERSIST @fields FIELDS 1 b",
-                 "HEXPIRE @large-hash 900000000 FIELDS 2 0 2"]:
+    for line in ["SET @timed v EX 900000000", "SETEX @timed2 900000000 v", "EXPIRE @list 900000000",
+                 f"PEXPIREAT @set {FAR}", "INCRBYFLOAT @float 1.1", "HINCRBYFLOAT @hash sum 0.1",
+                 "SPOP @large-set 3", "SETBIT @bits 70 1", "BRPOPLPUSH @long-list @moved 0", "ZPOPMIN @large-zset",
+                 "SORT @intset15 STORE @sorted", "ZUNIONSTORE @union 2 @zset @places", "RENAME @string0 @renamed",
+                 "MOVE @string1 15", "PUBLISH news hi", "COPY @hash @copy DB 3", "GETEX @timed PX 800000000000",
+                 "MSETEX 2 @m1 a @m2 b EX 900000000", "DELIFEQ @m1 a", "DELEX @m2 IFEQ b",
+                 "INCREX @counter BYINT 3 EX 900000000", "HSET @fields a 1 b 2 c 3 d 4",
+                 f"HPEXPIREAT @fields {FAR} NX FIELDS 2 a b", "HGETDEL @fields FIELDS 1 d",
+                 "HSETEX @fields FNX EX 900000000 FIELDS 1 e 5", "HINCRBYFLOAT @fields a 0.5",
+                 "HPERSIST @fields FIELDS 1 b", "HEXPIRE @large-hash 900000000 FIELDS 2 0 2"]:
         run(line)
     run("RESTORE @restored 900000000000", run("DUMP @zset"))
     run("EVAL", "redis.call('rpush', KEYS[1], 'x'); redis.call('expire', KEYS[1], 900000000)", 1, prefix + "scripted")
@@ -181,7 +182,8 @@ def read_stream(call, key, like):
         names += [b"idmp-duration"]
     groups = [(group[b"name"], group[b"last-delivered-id"], group[b"pending"],
                like.version >= (7,) and group[b"entries-read"],
-               [pairs(consumer)[b"name"] for consumer in group[b"consumers"]]) for group in map(pairs, stream[b"groups"])]
+               [pairs(consumer)[b"name"] for consumer in group[b"consumers"]])
+              for group in map(pairs, stream[b"groups"])]
     return [stream[name] for name in names], groups
 
 
