@@ -1,3 +1,4 @@
+#include "broker/access/users.h"
 #include "broker/engine/engine.h"
 #include "broker/limits/admission.h"
 #include "broker/limits/demand.h"
@@ -129,6 +130,7 @@ Start start_afresh(Engine& engine, const Options& options, const Zone& zone) {
 void qdelay(Call& call, Supplies& supplies, const Write<SortedSet>& set, View id, const Order& order) {
   const auto& [options, attached] = order;
   const Rule& rule = options.rule;
+  call.engine.users().check_delegated(call, attached.command);
   set.check_type();
   check_targets(call, set.name(), attached);
   const Zone& zone = supplies.zones.require(rule.zone);
@@ -168,7 +170,10 @@ void qdelay_demand(Demand& demand, Call& call, const Write<SortedSet>& set, View
 
 }  // namespace
 
-void check_action(Call& call, View set, Words command) { check_target_names(set, Attached::of(call, command)); }
+void check_action(Call& call, View set, Words command) {
+  check_target_names(set, Attached::of(call, command));
+  call.engine.users().check_delegated(call, command);
+}
 
 void declare_delay_command(const Registry::Group& group, Supplies& supplies) {
   group.add<qdelay, qdelay_demand>(

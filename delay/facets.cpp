@@ -71,6 +71,14 @@ void build(const neutral::SortedSet& form, const Write<SortedSet>& set) {
   }
 }
 
+void for_each_action(const Value& value, const Delegations::Visitor& visit) {
+  const auto& set = content_of<SortedSet>(value);
+  if (set.agenda().size() == 0) return;
+  set.walk(set.all(), End::min, [&](Entry entry) {
+    if (const auto stored = set.action_of(entry.member)) visit(Action{*stored}.words());
+  });
+}
+
 Backlog backlog(const Value& value) {
   const auto& set = content_of<SortedSet>(value);
   return {set.size(), set.bytes()};
@@ -113,6 +121,7 @@ void add_facets(Registry& registry) {
       Queueing{.backlog = backlog, .report = report_set, .part_keyword = "MEMBER", .report_part = report_member});
   registry.add_facet(type_of<SortedSet>, Inspection{encoding, memory});
   registry.add_facet(type_of<SortedSet>, AfterCopy{strip});
+  registry.add_facet(type_of<SortedSet>, Delegations{.for_each = for_each_action, .are_copied = false});
   registry.add_facet(type_of<SortedSet>, neutral::conversion<SortedSet, neutral::SortedSet, describe, build, check>());
 }
 

@@ -1,5 +1,6 @@
 #include "pubsub/pubsub.h"
 
+#include "broker/access/users.h"
 #include "broker/base/glob.h"
 #include "broker/builtin/last_word.h"
 #include "broker/engine/engine.h"
@@ -11,18 +12,35 @@ namespace {
 
 constexpr Access access_to(Kind kind) { return kind == Kind::shard ? Access::route : Access::none; }
 
+KeyUse use_of(Kind kind, View name) {
+  return {name, nullptr, false, kind == Kind::pattern ? Need::pattern : Need::channel};
+}
+
+Words note_channels(const Call& call, Kind kind, Words names) {
+  if (call.inspected) [[unlikely]] {
+    for (const View name : names) call.inspected->push_back(use_of(kind, name));
+  }
+  return names;
+}
+
 template <Kind Of>
 struct Name : View {
   static constexpr Shape shape{.access = access_to(Of)};
 
-  static Name parse(Arguments& arguments) { return {arguments.take()}; }
+  static Name parse(Arguments& arguments) {
+    return {note_channels(arguments.call(), Of, arguments.take_words(1)).front()};
+  }
 };
 
 template <Kind Of, int Fewest>
 struct Names : Words {
   static constexpr Shape shape{.words = Fewest, .variable = true, .access = access_to(Of)};
 
-  static Names parse(Arguments& arguments) { return {arguments.take<Words>()}; }
+  static Names parse(Arguments& arguments) {
+    const Words names = arguments.take<Words>();
+    // Only leaving needs no name, and it needs no permission either.
+    return {Fewest == 0 ? names : note_channels(arguments.call(), Of, names)};
+  }
 };
 
 void confirm(Reply& usual, View event, std::optional<View> name, Session& session, Kind kind) {
@@ -83,11 +101,21 @@ void count_subscribers(Hub& hub, Reply& reply, std::optional<Words> given) {
 
 size_t count_patterns(Hub& hub) { return hub.subscriptions.topics(Kind::pattern).size(); }
 
+bool may_keep_subscriptions(const Hub& hub, const Session& session) {
+  return !session.is_subscribed() ||
+         std::ranges::all_of(std::array{Kind::channel, Kind::pattern, Kind::shard}, [&](Kind kind) {
+           return std::ranges::all_of(hub.subscriptions.names_of(session, kind),
+                                      [&](View name) { return session.user->may_use(use_of(kind, name)); });
+         });
+}
+
 }  // namespace
 
 PubSub::PubSub(Engine& engine)
     : engine_{engine}, hub_{std::make_unique<Hub>()}, notifier_{std::make_unique<Notifier>(*hub_)} {
   engine.on_forget([hub = hub_.get()](Session& session) { hub->subscriptions.remove_all(session); });
+  engine.users().on_change(
+      [hub = hub_.get()](const Session& session) { return may_keep_subscriptions(*hub, session); });
 }
 
 PubSub::~PubSub() { engine_.keyspace().events().send_to(nullptr); }

@@ -2,8 +2,10 @@
 
 #include <spdlog/spdlog.h>
 
+#include "broker/access/users.h"
 #include "broker/bloom/bloom.h"
 #include "broker/builtin/builtins.h"
+#include "broker/diagnostics/diagnostics.h"
 #include "broker/hashes/hashes.h"
 #include "broker/keyspace/effects.h"
 #include "broker/limits/limits.h"
@@ -20,9 +22,18 @@ namespace {
 
 EngineOptions engine_options(const Settings& settings) {
   return {
-      .password = settings.requirepass,
       .limits = {.max_word_size = settings.proto_max_bulk_len, .max_request_size = settings.client_query_buffer_limit},
       .client_memory = settings.maxmemory == 0 ? SIZE_MAX / 2 : std::max(settings.maxmemory / 4, 32 * mib)};
+}
+
+diagnostics::Options diagnostics_options(const Settings& settings) {
+  constexpr size_t longest = size_t{1} << 40;  // More would overflow. A negative threshold turns into more.
+  const auto slow = static_cast<size_t>(settings.slowlog_log_slower_than);
+  const size_t spike = settings.latency_monitor_threshold;
+  return {.slow_threshold = slow > longest ? Duration::max() : std::chrono::microseconds{slow},
+          .latency_threshold = spike == 0 || spike > longest ? Duration::max() : std::chrono::milliseconds{spike},
+          .slow_log_size = settings.slowlog_max_len,
+          .monitor_output_limit = settings.pubsub_output_limit};
 }
 
 std::chrono::milliseconds script_time_limit(const Settings& settings) {
@@ -68,6 +79,7 @@ Broker::Broker(Settings settings, Environment environment)
   pubsub_.register_commands(registry_);
   streams::register_streams(registry_, engine_);
   register_admin(registry_, *this);
+  user_store_.load(settings_);
 }
 
 void Broker::open(persistence::Disk& disk) {
@@ -86,6 +98,7 @@ void Broker::open(persistence::Disk& disk) {
 }
 
 void Broker::reconfigure(Settings settings) {
+  if (settings.requirepass != settings_.requirepass) user_store_.set_default_password(settings.requirepass);
   if (settings.loglevel != settings_.loglevel) set_log_level(settings.loglevel);
   settings_ = std::move(settings);
   resolve_automatic_settings();
@@ -107,12 +120,15 @@ void Broker::apply_live_settings() {
   storage_->set_retention(settings_.auto_aof_rewrite_min_size, history_limits(settings_));
   engine_.evictor().configure(settings_.maxmemory_policy, settings_.maxmemory, [this] { return memory_in_use(); });
   engine_.set_options(engine_options(settings_));
+  engine_.diagnostics().configure(diagnostics_options(settings_));
+  engine_.users().log().set_max_size(settings_.acllog_max_len);
   pubsub_.limit_output(settings_.pubsub_output_limit);
   pubsub_.publish_events(settings_.notify_keyspace_events);
 }
 
 void Broker::reset_stats() {
   engine_.stats() = {};
+  engine_.users().log().totals = {};
   KeyspaceStats& keyspace = engine_.keyspace().stats();
   keyspace = {.effects = keyspace.effects};
   for (const Command& command : registry_.commands()) command.stats = {};

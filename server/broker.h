@@ -7,6 +7,7 @@
 #include "delay/delay.h"
 #include "persistence/storage.h"
 #include "pubsub/pubsub.h"
+#include "server/admin/user_store.h"
 #include "server/config/settings.h"
 
 namespace millrace::server {
@@ -35,7 +36,7 @@ class Broker {
   /// Recovers the data in `disk`, and keeps all changes there from now on. Call it once, before serving.
   void open(persistence::Disk& disk);
 
-  /// Takes new values for the settings that are declared live.
+  /// Takes new values for the settings that are declared live. On ConfigError, nothing has changed.
   void reconfigure(Settings settings);
   void reset_stats();
 
@@ -48,6 +49,7 @@ class Broker {
   Duration uptime() const { return environment_.clock.monotonic() - started_; }
   Engine& engine() { return engine_; }
   scripting::Scripting& scripting() { return scripting_; }
+  UserStore& user_store() { return user_store_; }
   persistence::Storage& storage() { return *storage_; }
 
  private:
@@ -60,6 +62,7 @@ class Broker {
   Random random_;
   Registry registry_;
   Engine engine_;
+  UserStore user_store_{engine_};
   pubsub::PubSub pubsub_{engine_};
   delay::Delay delay_{registry_, engine_};
   scripting::Scripting scripting_;

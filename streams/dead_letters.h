@@ -19,6 +19,9 @@ struct DeadLetter {
 /// stream.
 void append_entry(Engine& engine, int db, View stream, Words fields);
 
+/// A request that takes the permissions which sending a dead letter to this stream does.
+inline std::array<View, 5> sample_letter_to(View stream) { return {"XADD", stream, "*", "field", "value"}; }
+
 /// Moves up to `limit` of a group's doomed entries to its dead-letter stream, oldest first, or discards them. Those
 /// that are left stay pending, and the group's alarm comes back for them: when it is their turn, if they are held.
 void send_dead_letters(const OpenGroup& group, size_t limit);

@@ -81,11 +81,18 @@ void check(const Form& form, Call& call, View key) {
   for (const Form::Group& group : form.groups) check_group(group, call, key);
 }
 
+void for_each_dead_key(const Value& value, const Delegations::Visitor& visit) {
+  content_of<Stream>(value).groups.for_each([&](View /*name*/, const Group& group) {
+    if (group.policy() != nullptr && group.policy()->dead) visit(sample_letter_to(*group.policy()->dead));
+  });
+}
+
 }  // namespace
 
 void add_facets(Registry& registry) {
   registry.add_facet(type_of<Stream>, Inspection{encoding, memory});
   registry.add_facet(type_of<Stream>, AfterCopy{line_up_copy});
+  registry.add_facet(type_of<Stream>, Delegations{.for_each = for_each_dead_key, .are_copied = true});
   registry.add_facet(type_of<Stream>, neutral::conversion<Stream, Form, describe, build, check>());
 }
 

@@ -1,5 +1,7 @@
+#include "broker/access/users.h"
 #include "streams/commands.h"
 #include "streams/custody.h"
+#include "streams/dead_letters.h"
 #include "streams/id_list.h"
 #include "streams/refusals.h"
 
@@ -41,7 +43,9 @@ std::optional<Bytes> order_field_of(const std::optional<Policy>& policy) {
   return policy ? policy->order_by : std::nullopt;
 }
 
-Ok qpolicy(Engine& engine, const Write<Stream>& stream, View group_name, const PolicyOrOff& wanted) {
+Ok qpolicy(Call& call, Engine& engine, const Write<Stream>& stream, View group_name, const PolicyOrOff& wanted) {
+  if (wanted.policy && wanted.policy->dead)
+    engine.users().check_delegated(call, sample_letter_to(*wanted.policy->dead));
   const OpenGroup group = OpenGroup::require(engine, stream, group_name);
   const auto present = group->policy() ? std::optional{*group->policy()} : std::nullopt;
   if (wanted.policy && wanted.policy->dead == stream.name()) refuse("ERR DEAD must not be the stream itself");

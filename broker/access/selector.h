@@ -24,6 +24,7 @@ class Selector {
   void apply(View rule, const Registry& registry);
 
   bool is_unrestricted() const;
+  bool allows_all_names() const { return all_keys_ && all_channels_; }
   /// The words matter only to rules on a first argument, such as `+select|0`.
   bool allows(const Command& command, Words words) const;
   bool allows(const KeyUse& use) const;
@@ -45,13 +46,12 @@ class Selector {
   void add_channels(View glob);
   void allow_all_commands(bool allowed);
   void change_commands(View rule, const Registry& registry);
-  void change_named(View name, View argument, bool allowed, const Registry& registry);
+  void allow_first_argument(const Command* command, View argument);
   void set(const Command& command, bool allowed);
-  bool allows_key(View key, bool read, bool write) const;
 
   bool starts_from_all_ = false;
   std::vector<Bytes> command_rules_;  // Since the last +@all or -@all.
-  std::vector<bool> commands_;        // By number. Those past its end are as `starts_from_all_` says.
+  std::vector<bool> commands_;        // By number. Empty while there are no rules.
   std::vector<std::pair<const Command*, Bytes>> first_arguments_;
   bool all_keys_ = false;
   std::vector<KeyPattern> keys_;

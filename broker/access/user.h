@@ -54,4 +54,7 @@ class User {
   std::vector<Selector> selectors_ = std::vector<Selector>(1);
 };
 
+/// Throws BadRule if no user can have this name.
+void check_user_name(View name);
+
 }  // namespace millrace::access

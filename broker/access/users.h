@@ -6,8 +6,15 @@
 
 #include "broker/access/denial_log.h"
 #include "broker/access/user.h"
+#include "broker/base/errors.h"
+#include "broker/engine/session.h"
 
 namespace millrace::access {
+
+/// A request was refused before it had begun to run.
+struct Denied : CommandError {
+  using CommandError::CommandError;
+};
 
 /// Who may log in, and the checks on what they ask for. It belongs to the engine's thread.
 ///
@@ -15,6 +22,11 @@ namespace millrace::access {
 class Users {
  public:
   using Table = std::map<Bytes, User, std::less<>>;
+
+  struct Verdict {
+    std::optional<Denial> denial;
+    std::optional<Bytes> fault;  // The error for bad arguments. Only the names before them have been judged.
+  };
 
   /// There is only the default user, who needs no password and may do everything.
   explicit Users(Engine& engine);
@@ -32,9 +44,8 @@ class Users {
 
   /// Whether the user may send this request: its command, keys and channels together. False if it is malformed.
   bool allows(const User& user, Words request);
-  /// Why not. Of a request with bad arguments, it judges those before the fault.
-  std::optional<Denial> judge(const User& user, const Command& command, Words request);
-  /// Refuses with NOPERM, and logs that, unless the session's user may send the request. One that is about to run is
+  Verdict judge(const User& user, const Command& command, Words request);
+  /// Throws Denied, and logs that, unless the session's user may send the request. One that is about to run is
   /// refused for bad arguments too, since they may hide keys.
   void check(const Session& session, Origin origin, const Command& command, Words request, bool is_about_to_run);
   /// The same for a request that the broker will later run itself, on the caller's behalf.
@@ -49,6 +60,8 @@ class Users {
   bool remove(View name);
   /// `table` must have the default user.
   void replace(Table table);
+  /// Throws if `replace` would.
+  void check_replacement(const Table& table) const;
   /// While other machines can connect, no user may be open.
   void set_exposed(bool exposed);
 
@@ -62,9 +75,11 @@ class Users {
   void on_change(std::function<bool(const Session&)> may_go_on) { reviews_.push_back(std::move(may_go_on)); }
 
  private:
-  std::optional<Denial> judge(const User& user, const Command& command, Words request, bool rethrows);
+  std::optional<Bytes> find_uses(const Command& command, Words request);
   void record(const Session& session, Origin origin, const Denial& denial, View user);
-  void check_closed(const User& user) const;
+  static void check_closed(const User& user);
+  static void check_closed(const Table& table);
+  void review(Session& session) const;
   void rebind_sessions();
 
   Engine& engine_;
@@ -73,6 +88,7 @@ class Users {
   bool exposed_ = false;
   uint64_t version_ = 0;
   DenialLog log_;
+  Session inspector_{engine_};
   std::vector<KeyUse> uses_;
   std::vector<std::function<bool(const Session&)>> reviews_;
 };

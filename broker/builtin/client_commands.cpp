@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
+#include "broker/access/users.h"
 #include "broker/builtin/commands.h"
 #include "broker/builtin/last_word.h"
 #include "broker/engine/engine.h"
-#include "broker/engine/transaction.h"
 
 namespace millrace::builtin {
 namespace {
@@ -32,6 +32,7 @@ struct Filter {
   std::optional<ClientType> type;
   std::optional<View> address;
   std::optional<View> local_address;
+  const access::User* user = nullptr;
   int64_t min_age = 0;
 
   std::vector<Session*> select(Engine& engine) const {
@@ -53,7 +54,7 @@ struct Filter {
     const bool ends_with_this_batch = session.is_closing() && session.backlog() == 0;
     const ClientType its_type = session.is_subscribed() ? ClientType::pubsub : ClientType::normal;
     return !ends_with_this_batch && (!type || type == its_type) && (!address || address == session.address) &&
-           (!local_address || local_address == session.local_address) &&
+           (!local_address || local_address == session.local_address) && (!user || user == session.user) &&
            seconds_between(session.connected_at, now) >= min_age;
   }
 };
@@ -95,7 +96,9 @@ struct KillFilter : Filter {
     } else if (arguments.accept("LADDR")) {
       local_address = arguments.take();
     } else if (arguments.accept("USER")) {
-      if (const View user = arguments.take(); user != default_user) refuse(fmt::format("ERR No such user '{}'", user));
+      const View name = arguments.take();
+      user = arguments.call().engine.users().find(name);
+      if (user == nullptr) refuse(fmt::format("ERR No such user '{}'", name));
     } else if (arguments.accept("MAXAGE")) {
       min_age = arguments.take_integer(INT64_MIN, INT64_MAX, "ERR maxage is not an integer or out of range");
       if (min_age <= 0) refuse("ERR maxage should be greater than 0");
@@ -107,35 +110,6 @@ struct KillFilter : Filter {
     }
   }
 };
-
-Bytes flags_of(const Session& session) {
-  Bytes flags;
-  if (session.is_subscribed()) flags += 'P';
-  if (session.transaction) flags += 'x';
-  if (session.is_blocked() || session.is_held_by_pause()) flags += 'b';
-  if (session.is_closing()) flags += 'c';
-  if (session.no_evict) flags += 'e';
-  return flags.empty() ? "N" : flags;
-}
-
-// Some clients fail on a missing field. Those that are constant here count things that a session does not have:
-// copies of its arguments, and a second buffer for replies.
-Bytes describe(const Session& session, Millis now) {
-  const Transaction* transaction = session.transaction.get();
-  const size_t queued_memory = transaction ? transaction->memory : 0;
-  return fmt::format(
-      "id={} addr={} laddr={} name={} age={} idle={} flags={} db={} sub={} psub={} ssub={} multi={} watch={} qbuf={} "
-      "qbuf-free={} argv-mem=0 multi-mem={} obl={} oll=0 omem={} tot-mem={} cmd={} user={} resp={} lib-name={} "
-      "lib-ver={}\n",
-      session.id, session.address, session.local_address, session.name, seconds_between(session.connected_at, now),
-      seconds_between(session.active_at, now), flags_of(session), session.db, session.channels, session.patterns,
-      session.shard_channels, transaction ? std::ssize(transaction->queue) : -1,
-      session.watched ? session.watched->size() : 0, session.unread_input(),
-      session.input_capacity() - session.unread_input(), queued_memory, session.unsent_output(),
-      session.unsent_output(), sizeof session + session.input_capacity() + queued_memory + session.unsent_output(),
-      session.last_command ? View{session.last_command->id} : "NULL", default_user,
-      static_cast<int>(session.protocol()), session.library_name, session.library_version);
-}
 
 uint64_t client_id(Session& session) { return session.id; }
 
@@ -158,11 +132,13 @@ Ok client_setinfo(Session& session, View attribute, View value) {
   return {};
 }
 
-void client_info(Engine& engine, Session& session, Reply& reply) { reply.verbatim(describe(session, engine.now())); }
+void client_info(Engine& engine, Session& session, Reply& reply) {
+  reply.verbatim(session.describe(engine.now()) + '\n');
+}
 
 void client_list(Engine& engine, Reply& reply, const ListFilter& filter) {
   Bytes lines;
-  for (const Session* session : filter.select(engine)) lines += describe(*session, engine.now());
+  for (const Session* session : filter.select(engine)) lines += session->describe(engine.now()) + '\n';
   reply.verbatim(lines);
 }
 
@@ -170,10 +146,7 @@ void client_kill(Engine& engine, Session& caller, Reply& reply, const KillFilter
   auto victims = filter.select(engine);
   if (filter.skip_caller) std::erase(victims, &caller);
   if (filter.address_alone && victims.empty()) refuse("ERR No such client");
-  for (Session* victim : victims) {
-    // One that is reading still gets the replies of this batch, which may hold a job that it has just taken.
-    victim == &caller || victim->backlog() == 0 ? victim->close() : victim->drop();
-  }
+  for (Session* victim : victims) victim == &caller ? victim->close() : victim->kill();
   filter.address_alone ? reply.send(Ok{}) : reply.send(victims.size());
 }
 
@@ -225,6 +198,11 @@ Ok client_no_evict(Session& session, Switch wanted) {
   return {};
 }
 
+Ok client_no_touch(Session& session, Switch wanted) {
+  session.no_touch = wanted == Switch::on;
+  return {};
+}
+
 }  // namespace
 
 void check_client_name(View name) { check_printable(name, "Client names"); }
@@ -252,6 +230,8 @@ void declare_client_commands(const Registry::Group& group) {
                            "Holds back all commands, or those that write, with expiry and delayed delivery.",
                            admin | no_script});
   group.add<client_unpause>({"CLIENT UNPAUSE", "", "Ends a pause of writes early.", admin | no_script});
+  group.add<client_no_touch>({"CLIENT NO-TOUCH", "ON|OFF",
+                              "Has this connection's commands, but for TOUCH, not count as uses of keys.", no_script});
   group.add<client_no_evict>({"CLIENT NO-EVICT", "ON|OFF",
                               "Only sets a flag, since no connection is ever evicted to free memory.",
                               admin | no_script});

@@ -24,9 +24,6 @@ void declare_client_commands(const Registry::Group& group);
 /// Refuses a number that no database has.
 int to_database(int64_t number);
 
-/// The one user that there is.
-constexpr View default_user = "default";
-
 /// Refuses a name that could pass for further fields or lines of CLIENT LIST.
 void check_client_name(View name);
 

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "broker/access/users.h"
 #include "broker/builtin/commands.h"
 #include "broker/builtin/redis_version.h"
 #include "broker/engine/engine.h"
@@ -7,26 +8,9 @@
 namespace millrace::builtin {
 namespace {
 
-// The time that it takes depends on the length of the guess alone. `secret` must not be empty.
-bool equals_secret(View guess, View secret) {
-  volatile size_t difference = guess.size() ^ secret.size();
-  for (size_t i = 0; i < guess.size(); ++i) {
-    difference = difference | static_cast<uint8_t>(guess[i] ^ secret[i % secret.size()]);
-  }
-  return difference == 0;
-}
-
 struct Credentials {
   View user;
   View password;
-
-  void log_in(const Engine& engine, Session& session) const {
-    const View required = engine.options().password;
-    if (user != default_user || (!required.empty() && !equals_secret(password, required))) {
-      refuse("WRONGPASS invalid username-password pair or user is disabled.");
-    }
-    session.authenticated = true;
-  }
 };
 
 struct Greeting {
@@ -48,26 +32,36 @@ struct Greeting {
         greeting.name = arguments.take();
         check_client_name(*greeting.name);
       } else {
-        refuse(fmt::format("ERR Syntax error in HELLO option '{}'", arguments.peek()));
+        const bool is_known = is_keyword(arguments.peek(), "AUTH") || is_keyword(arguments.peek(), "SETNAME");
+        refuse(fmt::format("ERR Syntax error in HELLO option '{}'", is_known ? arguments.peek() : "(redacted)"));
       }
     }
     return greeting;
   }
 };
 
-Ok auth(Engine& engine, Session& session, View first, std::optional<Words> rest) {
+bool is_secret_in_auth(Words /*words*/, size_t index) { return index > 0; }
+
+// In a request that is malformed, a password could be anywhere.
+bool is_secret_in_hello(Words words, size_t index) {
+  if (index == 0 || is_keyword(words[index], "AUTH") || is_keyword(words[index], "SETNAME")) return false;
+  if (index == 1) return words[index] != "2" && words[index] != "3";
+  return !is_keyword(words[index - 1], "SETNAME");
+}
+
+Ok auth(Call& call, Engine& engine, View first, std::optional<Words> rest) {
   if (rest && rest->size() > 1) refuse_syntax();
-  if (!rest && engine.options().password.empty()) {
+  if (!rest && engine.users().anonymous() != nullptr) {
     refuse(
         "ERR AUTH <password> called without any password configured for the default user. Are you sure your "
         "configuration is correct?");
   }
-  (rest ? Credentials{first, rest->front()} : Credentials{default_user, first}).log_in(engine, session);
+  engine.users().log_in(call, rest ? first : access::default_user, rest ? rest->front() : first);
   return {};
 }
 
-void hello(Engine& engine, Session& session, Reply& reply, const Greeting& greeting) {
-  if (greeting.credentials) greeting.credentials->log_in(engine, session);
+void hello(Call& call, Engine& engine, Session& session, Reply& reply, const Greeting& greeting) {
+  if (greeting.credentials) engine.users().log_in(call, greeting.credentials->user, greeting.credentials->password);
   if (!session.authenticated) {
     refuse(
         "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> "
@@ -104,9 +98,10 @@ void reset(Engine& engine, Session& session) {
   engine.forget(session);
   session.db = 0;
   session.name.clear();
-  session.authenticated = engine.options().password.empty();
+  engine.users().log_out(session);
   session.set_protocol(Protocol::resp2);
   session.no_evict = false;
+  session.no_touch = false;
   session.replies = Replies::on;
   session.direct_reply().status("RESET");
 }
@@ -121,13 +116,22 @@ Ok quit(Session& session, std::optional<Words> /*ignored*/) {
 void declare_connection_commands(const Registry::Group& group) {
   using enum Flags;
   constexpr Flags session_setup = fast | before_auth | no_script | while_busy;
-  group.add<hello>({"HELLO", "[protover [AUTH username password] [SETNAME clientname]]",
-                    "Chooses RESP2 or RESP3, and describes the server.", session_setup});
-  group.add<auth>({"AUTH", "[username] password", "Logs in. The only user is `default`.", session_setup});
+  group.add<hello>({"HELLO",
+                    "[protover [AUTH username password] [SETNAME clientname]]",
+                    "Chooses RESP2 or RESP3, and describes the server.",
+                    session_setup,
+                    {},
+                    is_secret_in_hello});
+  group.add<auth>({"AUTH",
+                   "[username] password",
+                   "Logs in, as `default` if no user is named.",
+                   session_setup,
+                   {},
+                   is_secret_in_auth});
   group.add<select>({"SELECT", "index", "Chooses one of the 16 databases.", fast});
   group.add<ping>({"PING", "[message]", "Answers with PONG, or with the message.", fast | while_subscribed});
   group.add<echo>({"ECHO", "message", "Answers with the message.", fast});
-  group.add<time>({"TIME", "", "Gives the server's Unix time, in seconds and microseconds.", fast});
+  group.in_categories("").add<time>({"TIME", "", "Gives the server's Unix time, in seconds and microseconds.", fast});
   group.add<reset>(
       {"RESET", "", "Makes the connection as it was when new.", session_setup | while_subscribed | unqueued});
   group.add<quit>(

@@ -1,5 +1,6 @@
 #include <absl/strings/match.h>
 
+#include "broker/access/users.h"
 #include "broker/base/glob.h"
 #include "broker/builtin/commands.h"
 #include "broker/commands/scan.h"
@@ -51,9 +52,10 @@ size_t exists(const Many<ReadAny>& keys) { return std::ranges::count_if(keys, &R
 
 Status type(const ReadAny& key) { return {key.exists() ? key.value()->type().name : "none"}; }
 
-Ok rename(const WriteAny& key, const WriteAny& destination) {
+Ok rename(Call& call, const WriteAny& key, const WriteAny& destination) {
   if (!key.exists()) refuse("ERR no such key");
   if (key.name() == destination.name()) return {};
+  call.engine.users().check_delegated(call, *key.value(), false);
   const Value* old = destination.value();
   const bool overwrites = old != nullptr;
   const bool changes_type = overwrites && &old->type() != &key.value()->type();
@@ -66,9 +68,9 @@ Ok rename(const WriteAny& key, const WriteAny& destination) {
   return {};
 }
 
-bool renamenx(const WriteAny& key, const WriteAny& destination) {
+bool renamenx(Call& call, const WriteAny& key, const WriteAny& destination) {
   if (key.exists() && destination.exists()) return false;
-  rename(key, destination);
+  rename(call, key, destination);
   return true;
 }
 

@@ -102,8 +102,9 @@ void declare_object_commands(const Registry::Group& group) {
   group.add<object_refcount>({"OBJECT REFCOUNT", "key", "Gives 1 for a key that exists.", measures});
   group.add<object_freq>(
       {"OBJECT FREQ", "key", "Gives how often a key is used, under an LFU eviction policy.", measures});
-  group.add_container("MEMORY", "Tells how memory is used.");
-  group.add<memory_usage>(
+  const Registry::Group memory = group.in_categories("");
+  memory.add_container("MEMORY", "Tells how memory is used.");
+  memory.add<memory_usage>(
       {"MEMORY USAGE", "key [SAMPLES count]", "Estimates the bytes that a key and its value take.", measures});
 }
 

@@ -12,6 +12,13 @@ class Pattern {
  public:
   explicit Pattern(View text) : text_{text}, star_{text.find('*')} {}
 
+  static Pattern take(Arguments& arguments, View option) {
+    const Pattern pattern{arguments.take()};
+    if (auto* uses = arguments.call().inspected; uses && !pattern.is_constant())
+      uses->push_back({option, nullptr, false, Need::every_key});
+    return pattern;
+  }
+
   bool is_constant() const { return star_ == View::npos; }
 
   std::optional<Bytes> look_up(Call& call, View element) const {
@@ -84,10 +91,10 @@ struct Options {
       const auto wanted = arguments.take<int64_t>();
       count = wanted < 0 ? SIZE_MAX : wanted;
     } else if (arguments.accept("BY")) {
-      by.emplace(arguments.take());
+      by = Pattern::take(arguments, "BY");
       unsorted = unsorted || by->is_constant();
     } else if (arguments.accept("GET")) {
-      gets.emplace_back(arguments.take());
+      gets.push_back(Pattern::take(arguments, "GET"));
     } else {
       refuse_syntax();
     }

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "broker/access/users.h"
 #include "broker/builtin/commands.h"
 #include "broker/engine/engine.h"
 #include "broker/keyspace/inspection.h"
@@ -55,6 +56,7 @@ bool copy_key(Call& call, const ReadAny& source, const WriteAny& named, CopyOpti
   const WriteAny destination{call.keyspace, options.db, named.name()};
   if (destination.db() == source.db() && destination.name() == source.name()) refuse(same_objects);
   if (!source.exists() || (destination.exists() && !options.replace)) return false;
+  call.engine.users().check_delegated(call, *source.value(), true);
   source.touch();
 
   const Arrival arrival{destination};

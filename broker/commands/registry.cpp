@@ -52,7 +52,29 @@ void help(Call& call) {
   }
 }
 
+// A whole line that is sent as one word may go on to a password.
+View first_word(View text) { return text.substr(0, std::min(text.find(' '), max_quoted_size)); }
+
+// One letter more, fewer or other, or the same letters in another order.
+bool is_typo_of(View word, View name) {
+  const Bytes typed = absl::AsciiStrToUpper({word.data(), word.size()});
+  const auto front = static_cast<size_t>(std::ranges::mismatch(typed, name).in1 - typed.begin());
+  const auto back = static_cast<size_t>(std::mismatch(typed.rbegin(), typed.rend(), name.rbegin(), name.rend()).first -
+                                        typed.rbegin());
+  return front + back + 1 >= std::max(typed.size(), name.size()) || std::ranges::is_permutation(typed, name);
+}
+
+// Errors end up in clients' logs, and nothing declares which arguments of an unknown command are secret.
+bool may_hold_password(Words words) {
+  constexpr std::array<View, 6> names{"AUTH", "HELLO", "ACL", "CONFIG", "MIGRATE", "SENTINEL"};
+  return std::ranges::any_of(names, [&](View name) { return is_typo_of(first_word(words[0]), name); }) ||
+         std::ranges::any_of(words, [](View word) {
+           return is_keyword(word, "AUTH") || is_keyword(word, "SETUSER") || is_keyword(word, "REQUIREPASS");
+         });
+}
+
 [[noreturn]] void refuse_unknown(Words words) {
+  if (may_hold_password(words)) refuse(fmt::format("ERR unknown command '{}'", first_word(words[0])));
   Bytes quoted;
   for (const View word : words.subspan(1)) {
     if (quoted.size() >= max_quoted_size) break;
@@ -66,8 +88,7 @@ const Command& find_subcommand(const Command& container, View word) {
   for (const Command* subcommand : container.subcommands) {
     if (is_keyword(word, last_word(subcommand->declaration.name))) return *subcommand;
   }
-  refuse(fmt::format("ERR unknown subcommand '{}'. Try {} HELP.", word.substr(0, max_quoted_size),
-                     container.declaration.name));
+  refuse(fmt::format("ERR unknown subcommand '{}'. Try {} HELP.", first_word(word), container.declaration.name));
 }
 
 }  // namespace
@@ -82,7 +103,9 @@ Registry::~Registry() = default;
 
 void Registry::Group::add_container(View name, View summary) const {
   constexpr Shape subcommand{.variable = true};
-  registry_.add({.declaration = {.name = name, .args = "subcommand", .summary = summary}, .group = name_},
+  registry_.add({.declaration = {.name = name, .args = "subcommand", .summary = summary},
+                 .group = name_,
+                 .categories = categories_},
                 {&subcommand, 1});
 }
 
@@ -92,6 +115,7 @@ void Registry::add(Command command, std::span<const Shape> shapes) {
   Command* parent = nullptr;
   if (const size_t bar = command.id.find('|'); bar != Bytes::npos) parent = index_->by_id.at(command.id.substr(0, bar));
   command.parent = parent;
+  command.number = commands_.size();
   derive_from_signature(command, shapes);
 
   Command& added = commands_.emplace_back(std::move(command));
@@ -100,7 +124,9 @@ void Registry::add(Command command, std::span<const Shape> shapes) {
   parent->subcommands.push_back(&added);
   if (parent->subcommands.size() == 1) {
     const View name = index_->help_names.emplace_back(fmt::format("{} HELP", parent->declaration.name));
-    group(parent->group).add<help>({.name = name, .summary = "Lists the subcommands."});
+    group(parent->group)
+        .in_categories(parent->categories)
+        .add<help>({.name = name, .summary = "Lists the subcommands."});
   }
 }
 

@@ -41,7 +41,8 @@ void Session::before_growth(size_t size) {
 // write a whole pipeline first. In a shortage this also splits a long pipeline of moves into batches that the reserve
 // can take.
 size_t Engine::max_unsent_replies(const Session& session) const {
-  const bool is_held_back = !session.authenticated || is_output_crowded_ || rationing_->is_on();
+  if (!session.authenticated) return kib;
+  const bool is_held_back = is_output_crowded_ || rationing_->is_on();
   return is_held_back ? 16 * kib : std::min(16 * mib, options_.client_memory / 2);
 }
 

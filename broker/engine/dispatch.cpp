@@ -5,6 +5,8 @@
 
 #include <cassert>
 
+#include "broker/access/users.h"
+#include "broker/diagnostics/diagnostics.h"
 #include "broker/engine/engine.h"
 #include "broker/engine/transaction.h"
 #include "broker/limits/admission.h"
@@ -14,7 +16,6 @@
 namespace millrace {
 namespace {
 
-constexpr uint64_t calls_per_timing = 64;
 // Scripts can make up error codes.
 constexpr size_t max_error_codes = 128;
 
@@ -68,8 +69,10 @@ const Command* Engine::admit(Session& session, Words words) {
     session.last_command = command = &registry_.identify(words);
     if (!command->accepts(words.size())) refuse_arity(command->id);
     check_allowed(session, *command);
-    if (!session.transaction || command->has(Flags::unqueued)) [[likely]]
+    if (!session.transaction) [[likely]]
       return command;
+    users_->check(session, Origin::client, *command, words, false);
+    if (command->has(Flags::unqueued)) return command;
     enqueue(session, *command, words);
   } catch (const CommandError& error) {
     if (command) ++command->stats.rejected;
@@ -109,16 +112,52 @@ void Engine::enqueue(Session& session, const Command& command, Words words) {
   reply_for(session).status("QUEUED");
 }
 
+// Every command comes through here when it is about to run, so a user's rules hold as they are at that moment: in a
+// transaction, in a script, and after a wait.
 void Engine::run(Call& call) {
-  CommandStats& stats = call.command.stats;
-  const bool is_new = !call.session.is_blocked();
-  const bool timed = stats.calls % calls_per_timing == 0 && is_new;
+  const Session& session = call.session;
+  const Command& command = call.command;
+  CommandStats& stats = command.stats;
+  if (session.user != nullptr && !session.user->is_unrestricted()) [[unlikely]] {
+    absl::Cleanup reject = [&] { ++stats.rejected; };
+    users_->check(session, call.origin, command, call.words, true);
+    std::move(reject).Cancel();
+  }
+  const bool is_new = !session.is_blocked();
   stats.calls += is_new;
   stats_.commands += is_new;
-  const Instant start = timed ? clock_.monotonic() : Instant{};
+  keyspace_.allow_touches(!session.no_touch || command.id == "touch");
+  diagnostics::Diagnostics& watchers = *diagnostics_;
+  // EXEC is shown after the commands that it runs.
+  if (watchers.has_monitors() && is_new && command.id != "exec") [[unlikely]]
+    watchers.show_to_monitors(call);
+
+  const uint64_t fetches = pages_.fetches();
+  const auto lap = watchers.stopwatch.begin(stats);
+  const auto finish = [&] {
+    // A command that waits is timed when it has its answer.
+    if (call.wait && call.origin == Origin::client) return;
+    const bool is_from_client = call.origin == Origin::client || call.origin == Origin::transaction;
+    if (const auto time = watchers.stopwatch.end(lap, stats, is_from_client); time && is_from_client) [[unlikely]]
+      watchers.note(call, *time, pages_.fetches() != fetches);
+    if (watchers.has_monitors() && command.id == "exec") [[unlikely]]
+      watchers.show_to_monitors(call);
+  };
+  try {
+    run_admitted(call);
+  } catch (const CommandError&) {
+    ++stats.failed;
+    finish();
+    throw;
+  }
+  finish();
+}
+
+void Engine::run_admitted(Call& call) {
   keyspace_.events().begin_command(call.command.declaration.event);
   // What the broker runs itself is a step of other work, which may hold views of pages.
-  if (call.origin != Origin::broker) pages_.relieve_if_full();
+  if (call.origin != Origin::broker && pages_.is_full()) [[unlikely]]
+    diagnostics_->latency.measure("spill-write", [&] { pages_.relieve_if_full(); });
   Session& session = call.session;
   const bool is_data_command = call.command.has(Flags::readonly) || call.command.has(Flags::write);
   if (is_data_command && call.origin != Origin::broker && !call.command.has(Flags::no_script)) {
@@ -128,15 +167,9 @@ void Engine::run(Call& call) {
                           is_lone_read ? std::nullopt : std::optional{effects_before_command_}};
   }
   const absl::Cleanup end_reply = [&] { session.refusable_.reset(); };
-  try {
-    if (call.origin != Origin::broker && rationing_->concerns(call.command)) rationing_->admit(call, *running_);
-    const bool may_be_limited = call.command.state_demand && keyspace_.size(shadow_database(call.db)) > 0;
-    if (!may_be_limited || admission_->admit(call)) call.command.run(call);
-  } catch (const CommandError&) {
-    ++stats.failed;
-    throw;
-  }
-  if (timed) stats.times.add(clock_.monotonic() - start);
+  if (call.origin != Origin::broker && rationing_->concerns(call.command)) rationing_->admit(call, *running_);
+  const bool may_be_limited = call.command.state_demand && keyspace_.size(shadow_database(call.db)) > 0;
+  if (!may_be_limited || admission_->admit(call)) call.command.run(call);
 }
 
 void Engine::run_nested(Origin origin, Session& session, Reply& reply, const Command& command, Words words) {
@@ -163,6 +196,7 @@ std::vector<KeyUse> Engine::inspect(int db, Words words) {
   std::vector<KeyUse> keys;
   Call call{*this, keyspace_, internal_, internal_.reply_, registry_.resolve(words), words, db, Origin::broker, &keys};
   call.command.run(call);
+  std::erase_if(keys, [](const KeyUse& use) { return !use.is_key(); });
   return keys;
 }
 

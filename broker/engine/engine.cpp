@@ -17,7 +17,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr RequestLimits limits_before_auth{.max_words = 10, .max_word_size = 16 * kib, .max_request_size = 256 * kib};
+constexpr RequestLimits limits_before_auth{
+    .max_words = 10, .max_word_size = access::max_password_size, .max_request_size = access::max_password_size + kib};
 
 // Below this, handing a batch to another thread costs more than the engine gains by working on.
 constexpr size_t min_overlapped_batch = 160 * kib;
@@ -33,9 +34,6 @@ constexpr Millis max_sleep_before_alarm = 1000;
 
 constexpr Duration pause_for_space = 50ms;
 
-// A web page can make a browser post to a local port, and the body would run as inline commands.
-bool is_http(Words words) { return is_keyword(words[0], "POST") || is_keyword(words[0], "HOST:"); }
-
 }  // namespace
 
 Engine::Engine(const Registry& registry, const Clock& clock, Random& random, EngineOptions options)
@@ -47,7 +45,10 @@ Engine::Engine(const Registry& registry, const Clock& clock, Random& random, Eng
       waiters_{std::make_unique<Waiters>(*this)},
       admission_{std::make_unique<limits::Admission>(*this, *waiters_)},
       rationing_{std::make_unique<shortage::Rationing>(*this)},
-      evictor_{std::make_unique<shortage::Evictor>(*this)} {}
+      evictor_{std::make_unique<shortage::Evictor>(*this)} {
+  users_ = std::make_unique<access::Users>(*this);
+  diagnostics_ = std::make_unique<diagnostics::Diagnostics>(*this);
+}
 
 // The transports own the sessions, which may outlast the keyspace that they watch.
 Engine::~Engine() {
@@ -57,7 +58,7 @@ Engine::~Engine() {
 void Engine::open(Session& session) {
   ++stats_.connections;
   session.id = ++last_session_id_;
-  session.authenticated = options_.password.empty();
+  users_->log_out(session);
   session.connected_at = session.active_at = clock_.unix_millis();
   sessions_.emplace(session.id, &session);
 }
@@ -78,6 +79,7 @@ void Engine::end_input(Session& session) {
 
 void Engine::serve(Session& session) {
   if (session.running_) return;  // It is the one that keeps the engine busy, and will go on by itself.
+  diagnostics_->stopwatch.interrupt();
   try {
     run_requests(session);
   } catch (const ProtocolError& error) {
@@ -98,17 +100,20 @@ void Engine::run_requests(Session& session) {
     const size_t size = session.parser_.parse(input, session.authenticated ? options_.limits : limits_before_auth);
     if (size == 0) return;
     const Words words = session.parser_.words();
+    if (input.front() != '*' && !words.empty()) refuse_if_http(session, words);
     if (pause_ && !words.empty() && hold_if_paused(session, words)) [[unlikely]]
       break;
 
     session.parsed_ += size;
     if (words.empty()) continue;
-    if (input.front() != '*' && is_http(words)) throw ProtocolError{"this is not an HTTP port"};
     if (const auto wait = execute(session, words)) waiters_->park(session, words, *wait);
     if (!is_busy()) waiters_->serve_ready();
     review_client_memory_if_due();
   }
-  if (!session.authenticated && session.unread_input() > limits_before_auth.max_request_size) session.drop();
+  if (session.closing_) return;
+  if (!session.authenticated && session.unread_input() > limits_before_auth.max_request_size) {
+    throw ProtocolError{"too many requests before AUTH"};
+  }
   if (session.unread_input() > options_.limits.max_request_size) {
     throw ProtocolError{"waiting requests are larger than client-query-buffer-limit"};
   }
@@ -142,17 +147,19 @@ bool Engine::is_flushed() const {
 }
 
 void Engine::finish_batch() {
+  diagnostics::LatencyMonitor& latency = diagnostics_->latency;
   if (overlapping_ && journal_->is_waiting_for_space()) [[unlikely]]
     wait_for_space();
   if (pause_ && pause_->until <= clock_.monotonic()) unpause();
-  if (serving_ && !pause_) ring_alarms();
+  if (serving_ && !pause_) latency.measure("alarms", [&] { ring_alarms(); });
   admission_->held_lines().sweep();
   waiters_->expire();
+  diagnostics_->stopwatch.interrupt();
   waiters_->serve_ready();
   resume_sessions();
-  if (serving_ && !pause_) evictor_->run();
+  if (serving_ && !pause_) latency.measure("eviction", [&] { evictor_->run(); });
   if (!overlapping_ || !journal_->is_committing()) commit_and_release();
-  journal_->maintain();
+  latency.measure("maintenance", [&] { journal_->maintain(); });
   rationing_->update();
   Node::collect_garbage(nodes_freed_per_batch);
 }
@@ -225,6 +232,7 @@ void Engine::ring_alarms() {
     }
     if (Value* value = keyspace_.edit(key)) keyspace_.arm(db, *value);
     logged_by_alarms_ += journal_->bytes_to_sync() - logged;
+    diagnostics_->stopwatch.interrupt();
     waiters_->serve_ready();
   }
 }
@@ -234,17 +242,28 @@ bool Engine::should_finish_batch() {
 }
 
 void Engine::commit_and_release() {
+  note_commit_end();
   logged_by_alarms_ = 0;
   committed_.swap(committing_);
   for (Session* session : sending_) committing_.push_back(mark_output(*session));
   sending_.clear();
   // Releasing the previous batch's replies is work enough to overlap with a batch of any size.
   overlapping_ = journal_->bytes_to_sync() >= (committed_.empty() ? min_overlapped_batch : 1);
+  if (journal_->bytes_to_sync() > 0) commit_started_ = clock_.monotonic();
   if (overlapping_) journal_->start_commit(wake_);
   release(committed_);
   if (overlapping_) return;
   overlapping_ = !journal_->commit();
-  overlapping_ ? wait_for_space() : release(committing_);
+  if (overlapping_) return wait_for_space();
+  note_commit_end();
+  release(committing_);
+}
+
+void Engine::note_commit_end() {
+  if (!commit_started_) return;
+  const Duration time = clock_.monotonic() - *std::exchange(commit_started_, std::nullopt);
+  stats_.commit_times.add(time);
+  diagnostics_->latency.note("commit", time);
 }
 
 // What a session writes from now on may show a later batch, so it is not part of this release.

@@ -30,7 +30,6 @@ class Rationing;
 }  // namespace shortage
 
 struct EngineOptions {
-  Bytes password;  // Empty for none.
   RequestLimits limits;
   /// What all clients' requests and replies may take, besides the client that has most. One reply may take half.
   size_t client_memory = SIZE_MAX / 2;
@@ -131,7 +130,8 @@ class Engine {
   void pause(Pause wanted);
   void unpause();
 
-  /// Parses a request without running it, and returns its keys. Refuses it as running it would for bad arguments.
+  /// Parses a request without running it, and returns its keys. Refuses it as running it would for bad
+  /// arguments.
   std::vector<KeyUse> inspect(int db, Words words);
   /// Runs a command on the broker's own behalf, and discards its reply. It must not block. Throws its CommandError.
   void run_internal(int db, Words words);
@@ -173,7 +173,7 @@ class Engine {
   void enqueue(Session& session, const Command& command, Words words);
   void run(Call& call);
   void run_admitted(Call& call);
-  void refuse_if_http(const Session& session, View input);
+  void refuse_if_http(const Session& session, Words words);
   void note_commit_end();
   bool is_busy() const { return !busy_error_.empty(); }
   size_t max_unsent_replies(const Session& session) const;

@@ -2,6 +2,7 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include "broker/diagnostics/diagnostics.h"
 #include "broker/engine/engine.h"
 
 namespace millrace {
@@ -11,6 +12,7 @@ void Engine::run_errand(Session& session, bool writes, const std::function<void(
   if (!serving_) refuse("BUSY the server is shutting down");
   if (writes && pause_) refuse("BUSY writes are held by CLIENT PAUSE, or until the disk has room");
   time_.thaw();
+  diagnostics_->stopwatch.interrupt();
   keyspace_.set_rough_time(now());
   effects_before_command_ = keyspace_.stats().effects;
   const absl::Cleanup restore = [this, previous = std::exchange(running_, &session)] { running_ = previous; };

@@ -1,6 +1,14 @@
 #include "broker/engine/transaction.h"
 
+#include "broker/engine/session.h"
+
 namespace millrace {
+
+void refuse_in_transaction(Session& session) {
+  if (!session.transaction) return;
+  session.transaction->refused = true;
+  refuse("ERR Command not allowed inside a transaction");
+}
 
 WatchedKeys::~WatchedKeys() {
   for (const auto& [db, key] : keys_) keyspace_.unwatch(db, key, *this);

@@ -25,6 +25,9 @@ struct Transaction {
   bool refused = false;  // One of them was, so EXEC runs none.
 };
 
+/// For a command that is declared `unqueued` only so that it can refuse to be queued.
+void refuse_in_transaction(Session& session);
+
 /// The keys that a session has named in WATCH.
 class WatchedKeys final : private Watcher {
  public:

@@ -4,6 +4,7 @@
 #include <absl/strings/escaping.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 #include <utility>
 
@@ -76,7 +77,8 @@ size_t RequestParser::parse(View input, const RequestLimits& limits) {
     words_ = std::vector<View>{};
   words_.clear();
   if (input.empty()) return 0;
-  return input.front() == '*' ? parse_array(input, limits) : parse_inline(input);
+  return input.front() == '*' ? parse_array(input, limits)
+                              : parse_inline(input, std::min(max_inline_size, limits.max_request_size));
 }
 
 size_t RequestParser::parse_array(View input, const RequestLimits& limits) {
@@ -114,10 +116,10 @@ size_t RequestParser::parse_array(View input, const RequestLimits& limits) {
   return resumed ? parse_array(input, limits) : at - input.begin();
 }
 
-size_t RequestParser::parse_inline(View input) {
-  const size_t line_end = input.substr(0, max_inline_size).find('\n', std::exchange(checked_, 0));
+size_t RequestParser::parse_inline(View input, size_t max_size) {
+  const size_t line_end = input.substr(0, max_size).find('\n', std::exchange(checked_, 0));
   if (line_end == View::npos) {
-    if (input.size() >= max_inline_size) reject("too big inline request");
+    if (input.size() >= max_size) reject("too big inline request");
     checked_ = input.size();
     return 0;
   }

@@ -34,7 +34,7 @@ class RequestParser {
 
  private:
   size_t parse_array(View input, const RequestLimits& limits);
-  size_t parse_inline(View input);
+  size_t parse_inline(View input, size_t max_size);
 
   std::vector<View> words_;
   Bytes unquoted_;

@@ -1,11 +1,14 @@
 #include "broker/scripting/bridge.h"
 
+#include "broker/access/users.h"
 #include "broker/limits/admission.h"
 
 namespace millrace::scripting {
 
-void Bridge::begin(int db, bool read_only, size_t max_written) {
-  session_.db = db;
+void Bridge::begin(const Call& call, bool read_only, size_t max_written) {
+  session_.db = call.db;
+  session_.user = call.session.user;
+  session_.no_touch = call.session.no_touch;
   session_.set_protocol(Protocol::resp2);
   read_only_ = read_only;
   has_written_ = false;
@@ -52,6 +55,10 @@ const Command* Bridge::find_command(Words words) {
   }
 }
 
+bool Bridge::is_allowed(const Command& command, Words words) {
+  return session_.user == nullptr || !engine_.users().judge(*session_.user, command, words).denial;
+}
+
 const Command& Bridge::admit(Words words) {
   const Command* command = find_command(words);
   if (command == nullptr) refuse("ERR Unknown Redis command called from script");
@@ -86,9 +93,13 @@ bool Bridge::call(lua_State* lua) {
 
   const Interpreter::Leniency leniency{interpreter};
   reply_.begin(interpreter, lua, protocol());
+  const bool had_written = has_written_;
   try {
     const Words words = read_words(lua);
     engine_.run_nested(Origin::script, session_, reply_, admit(words), words);
+  } catch (const access::Denied& error) {
+    has_written_ = had_written;  // Or a user who may only read could make a script that cannot be killed.
+    reply_.error(error.what());
   } catch (const CommandError& error) {
     reply_.error(error.what());
   } catch (const std::exception&) {

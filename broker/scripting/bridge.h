@@ -10,8 +10,8 @@ class Bridge {
  public:
   explicit Bridge(Engine& engine) : engine_{engine} {}
 
-  /// Starts a script in a client's database.
-  void begin(int db, bool read_only, size_t max_written);
+  /// Starts a script in its caller's database, and as the same user.
+  void begin(const Call& call, bool read_only, size_t max_written);
   /// Whether the script has called a command that writes.
   bool has_written() const { return has_written_; }
   Protocol protocol() const { return session_.protocol(); }
@@ -24,6 +24,8 @@ class Bridge {
 
   /// A Lua function's arguments as words, valid until it returns or this is called again. These throw CommandError.
   Words read_words(lua_State* lua);
+  /// Whether the script's user may send this request.
+  bool is_allowed(const Command& command, Words words);
   /// Null if there is no such command.
   const Command* find_command(Words words);
 

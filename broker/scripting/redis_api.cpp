@@ -104,19 +104,20 @@ int replicate_commands(lua_State* lua) {
   return 1;
 }
 
-// There is one user, who may run every command.
 int acl_check_cmd(lua_State* lua) {
   Bytes refusal;
+  bool is_allowed = false;
   try {
     const Words words = bridge_of(lua).read_words(lua);
     const Command* command = bridge_of(lua).find_command(words);
     if (command == nullptr) refuse("ERR Invalid command passed to redis.acl_check_cmd()");
     if (!command->accepts(words.size())) refuse("ERR Wrong number of args for redis.acl_check_cmd()");
+    is_allowed = bridge_of(lua).is_allowed(*command, words);
   } catch (const CommandError& error) {
     refusal = error.what();
   }
   if (!refusal.empty()) raise_reply(lua, refusal);
-  lua_pushboolean(lua, 1);
+  lua_pushboolean(lua, is_allowed ? 1 : 0);
   return 1;
 }
 

@@ -57,7 +57,7 @@ void Runner::run(ScriptKind kind, Interpreter& interpreter, const Script& script
   }
   check_size(call.words, limits_.memory);
 
-  bridge_.begin(call.db, asked_read_only || declared_read_only, limits_.memory);
+  bridge_.begin(call, asked_read_only || declared_read_only, limits_.memory);
   engine_.rationing().begin_script(call.origin == Origin::transaction || (script.flags && script.flags->allows_oom()));
   running_.emplace(Running{kind, interpreter, script, call, engine_.clock().monotonic()});
   const absl::Cleanup finish = [&] {

@@ -5,6 +5,8 @@
 
 #include <csignal>
 
+#include "broker/access/commands.h"
+#include "broker/diagnostics/commands.h"
 #include "broker/engine/transaction.h"
 #include "server/admin/commands.h"
 #include "server/broker.h"
@@ -39,19 +41,16 @@ Bytes table_cell(View text) {
 
 }  // namespace
 
-void refuse_in_transaction(Session& session) {
-  if (!session.transaction) return;
-  session.transaction->refused = true;
-  refuse("ERR Command not allowed inside a transaction");
-}
-
 Bytes lower_case(View word) { return absl::AsciiStrToLower({word.data(), word.size()}); }
 
 void register_admin(Registry& registry, Broker& broker) {
-  const Registry::Group group = registry.group("server");
+  const Registry::Group group = registry.group("server").in_categories("");
   declare_info(group, broker);
   declare_config(group, broker);
-  declare_introspection(group);
+  declare_introspection(group.in_categories("connection"));
+  access::declare_acl_commands(group);
+  declare_acl_file(group, broker);
+  diagnostics::declare_commands(group);
   declare_persistence(group, broker);
   group.add<shut_down>({"SHUTDOWN", "[NOSAVE|SAVE] [NOW] [FORCE]",
                         "Stops the server as SIGTERM does. The options change nothing.",

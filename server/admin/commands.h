@@ -12,9 +12,8 @@ void declare_config(const Registry::Group& group, Broker& broker);
 void declare_persistence(const Registry::Group& group, Broker& broker);
 /// COMMAND and its subcommands.
 void declare_introspection(const Registry::Group& group);
-
-/// For a command that is declared `unqueued` only so that it can refuse to be queued.
-void refuse_in_transaction(Session& session);
+/// ACL LOAD and ACL SAVE.
+void declare_acl_file(const Registry::Group& group, Broker& broker);
 
 /// Names of settings, sections and commands are in lower case, and clients may give them in any.
 Bytes lower_case(View word);

@@ -32,6 +32,21 @@ void config_get(Broker& broker, Reply& reply, Words patterns) {
   refuse(fmt::format("ERR CONFIG SET failed (possibly related to argument '{}') - {}", name, reason));
 }
 
+bool names_secret(View word) {
+  const Bytes name = lower_case(word);
+  const Declaration* setting = find_declaration(name);
+  return setting ? setting->form == Form::secret : name.ends_with("pass") || name.ends_with("auth");
+}
+
+// A word is safe if it names a setting, or is the value of one that is no secret. Anything else may be a password
+// after a misspelt name, or a part of one that has spaces.
+bool is_secret_in_config_set(Words words, size_t index) {
+  const auto is_setting = [&](size_t at) { return find_declaration(lower_case(words[at])) != nullptr; };
+  if (index < 2) return false;
+  if (names_secret(words[index - 1])) return true;
+  return !is_setting(index % 2 == 0 ? index : index - 1);
+}
+
 struct Assignment {
   static constexpr Shape shape{.words = 2};
   View name;
@@ -39,9 +54,11 @@ struct Assignment {
 
   static Assignment parse(Arguments& arguments) { return {arguments.take(), arguments.take()}; }
 
-  void apply(Settings& settings) const {
+  void apply(Settings& settings, bool may_be_secret) const {
     const Declaration* setting = find_declaration(lower_case(name));
-    if (!setting) refuse(fmt::format("ERR Unknown option or number of arguments for CONFIG SET - '{}'", name));
+    if (!setting)
+      refuse(fmt::format("ERR Unknown option or number of arguments for CONFIG SET - '{}'",
+                         may_be_secret ? "(redacted)" : name));
     const std::string before = setting->print(settings);
     const bool is_valid = setting->parse(settings, value);
     if (setting->change == Change::at_start && (!is_valid || setting->print(settings) != before)) {
@@ -60,17 +77,21 @@ Ok config_set(Broker& broker, const Many<Assignment>& assignments) {
   for (const Assignment& assignment : assignments) {
     Bytes name = lower_case(assignment.name);
     if (std::ranges::find(names, name) != names.end()) refuse_change(assignment.name, "duplicate parameter");
+    assignment.apply(settings, std::ranges::any_of(names, names_secret));
     names.push_back(std::move(name));
-    assignment.apply(settings);
   }
+  // Even the same one counts, since ACL SETUSER may have given the default user others.
+  const bool sets_password = std::ranges::count(names, "requirepass") > 0;
   // Setting one to the value that it has is how a client asks for the files to be read again.
   const bool concerns_tls = std::ranges::any_of(names, [](View name) { return name.starts_with("tls-"); });
   try {
     check_settings(settings);
+    if (sets_password) broker.user_store().check_default_password(settings.requirepass);
     broker.environment().reconfigure(settings, concerns_tls);
   } catch (const ConfigError& error) {
     refuse_change(names.back(), error.what());
   }
+  if (sets_password) broker.user_store().set_default_password(settings.requirepass);
   broker.reconfigure(std::move(settings));
   return {};
 }
@@ -88,8 +109,12 @@ void declare_config(const Registry::Group& group, Broker& broker) {
   group.add<config_get>(
       {"CONFIG GET", "pattern [pattern ...]", "Gives the settings whose names match, but never the password.", flags},
       &broker);
-  group.add<config_set>({"CONFIG SET", "name value [name value ...]",
-                         "Changes settings until the server stops: all of them, or none.", flags},
+  group.add<config_set>({"CONFIG SET",
+                         "name value [name value ...]",
+                         "Changes settings until the server stops: all of them, or none.",
+                         flags,
+                         {},
+                         is_secret_in_config_set},
                         &broker);
   group.add<config_resetstat>({"CONFIG RESETSTAT", "", "Sets the counters of INFO to zero.", flags}, &broker);
 }

@@ -5,6 +5,7 @@
 
 #include <fstream>
 
+#include "broker/access/users.h"
 #include "broker/builtin/redis_version.h"
 #include "broker/store/page_pool.h"
 #include "server/admin/commands.h"
@@ -132,6 +133,7 @@ void describe_persistence(Broker& broker, Report& report) {
   report.add_size("disk_reserve", broker.storage().reserve_size());
   report.add("aof_current_size", status.snapshot_size + status.log_size);
   report.add("aof_base_size", status.snapshot_size);
+  report.add_flag("acl_unsaved_changes", broker.user_store().has_unsaved_changes());
   report.add("log_position", status.position);
   report.add_size("history_size", status.history_size);
   report.add("history_earliest_position", status.earliest_position);
@@ -157,6 +159,12 @@ void describe_stats(Broker& broker, Report& report) {
   report.add("pubsubshard_channels", pubsub.shard_channels);
   report.add("total_error_replies", engine.errors);
   report.add("client_output_buffer_limit_disconnections", pubsub.dropped_subscribers);
+  report.add("http_refusals", engine.http_refusals);
+  const auto [commands, keys, channels, logins] = broker.engine().users().log().totals;
+  report.add("acl_access_denied_auth", logins);
+  report.add("acl_access_denied_cmd", commands);
+  report.add("acl_access_denied_key", keys);
+  report.add("acl_access_denied_channel", channels);
 }
 
 void describe_replication(Broker& /*broker*/, Report& report) {
@@ -184,6 +192,18 @@ void describe_commands(Broker& broker, Report& report) {
     report.add("cmdstat_" + command.id,
                fmt::format("calls={},usec={:.0f},usec_per_call={:.2f},rejected_calls={},failed_calls={}", stats.calls,
                            mean * static_cast<double>(stats.calls), mean, stats.rejected, stats.failed));
+  }
+}
+
+void describe_latencies(Broker& broker, Report& report) {
+  for (const Command& command : broker.registry().commands()) {
+    const Histogram& times = command.stats.times;
+    if (times.count() == 0) continue;
+    const auto micros = [&](double fraction) {
+      return std::chrono::duration<double, std::micro>{times.quantile(fraction)}.count();
+    };
+    report.add("latency_percentiles_usec_" + command.id,
+               fmt::format("p50={:.3f},p99={:.3f},p99.9={:.3f}", micros(0.5), micros(0.99), micros(0.999)));
   }
 }
 
@@ -230,8 +250,9 @@ constexpr std::array sections{
     Section{"Memory", describe_memory},     Section{"Persistence", describe_persistence},
     Section{"Stats", describe_stats},       Section{"Replication", describe_replication},
     Section{"CPU", describe_cpu},           Section{"Commandstats", describe_commands, false},
-    Section{"Errorstats", describe_errors}, Section{"Cluster", describe_cluster},
-    Section{"Queues", describe_queues},     Section{"Keyspace", describe_keyspace},
+    Section{"Errorstats", describe_errors}, Section{"Latencystats", describe_latencies, false},
+    Section{"Cluster", describe_cluster},   Section{"Queues", describe_queues},
+    Section{"Keyspace", describe_keyspace},
 };
 
 Report info(Broker& broker, std::optional<Words> names) {
@@ -254,7 +275,7 @@ Report info(Broker& broker, std::optional<Words> names) {
 void declare_info(const Registry::Group& group, Broker& broker) {
   group.add<info>({"INFO", "[section [section ...]]",
                    "Reports on the server. The sections are server, clients, memory, persistence, stats, replication, "
-                   "cpu, commandstats, errorstats, cluster, queues and keyspace.",
+                   "cpu, commandstats, errorstats, latencystats, cluster, queues and keyspace.",
                    Flags::dangerous},
                   &broker);
 }

@@ -1,3 +1,4 @@
+#include "broker/access/categories.h"
 #include "broker/base/glob.h"
 #include "broker/engine/engine.h"
 #include "server/admin/commands.h"
@@ -36,13 +37,7 @@ Labels flags_of(const Command& command) {
 
 Labels categories_of(const Command& command) {
   Labels categories;
-  categories.add_if(command.has(Flags::write), "@write");
-  categories.add_if(command.has(Flags::readonly), "@read");
-  categories.add_if(command.group != "server", "@" + Bytes{command.group});
-  categories.add_if(command.has(Flags::admin), "@admin");
-  categories.emplace_back(command.has(Flags::fast) ? "@fast" : "@slow");
-  categories.add_if(command.has(Flags::blocking), "@blocking");
-  categories.add_if(command.has(Flags::admin), "@dangerous");
+  for (const View name : access::categories_of(command)) categories.push_back("@" + Bytes{name});
   return categories;
 }
 
@@ -159,7 +154,7 @@ struct Filter {
   }
 
   bool passes(const Command& command) const {
-    if (by == FilterBy::category) return std::ranges::count(categories_of(command), "@" + wanted) > 0;
+    if (by == FilterBy::category) return access::is_in_category(command, wanted);
     return by == FilterBy::pattern && glob_matches(wanted, command.id);
   }
 };

@@ -72,11 +72,13 @@ void declare_persistence(const Registry::Group& group, Broker& broker) {
   group.add<bgrewriteaof>({"BGREWRITEAOF", "", "Starts compacting the log, in the background.", flags}, &broker);
   group.add<bgsave>({"BGSAVE", "[SCHEDULE]", "Starts a snapshot, in the background.", flags}, &broker);
   group.add<save_now>({"SAVE", "", "Writes a snapshot, while all clients wait.", flags | Flags::unqueued}, &broker);
-  group.add<lastsave>({"LASTSAVE", "", "Gives the Unix time of the last snapshot, or of the start.", Flags::fast},
-                      &broker);
-  group.add<wait_for_replicas>({"WAIT", "numreplicas timeout",
+  group.add<lastsave>(
+      {"LASTSAVE", "", "Gives the Unix time of the last snapshot, or of the start.", Flags::fast | Flags::admin},
+      &broker);
+  const Registry::Group waits = group.in_categories("connection");
+  waits.add<wait_for_replicas>({"WAIT", "numreplicas timeout",
                                 "Gives 0, since there are no replicas: after the timeout, if any are asked for."});
-  group.add<waitaof>({"WAITAOF", "numlocal numreplicas timeout", "Waits until all writes so far are synced."}, &broker);
+  waits.add<waitaof>({"WAITAOF", "numlocal numreplicas timeout", "Waits until all writes so far are synced."}, &broker);
 }
 
 }  // namespace millrace::server

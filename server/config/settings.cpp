@@ -128,7 +128,8 @@ const std::vector<Declaration>& declarations() {
       declare("port", at_start, &Settings::port, PortOrOff{},
               "The plain TCP port. 0 takes any free port, and `off` none."),
       declare("bind", at_start, &Settings::bind, Addresses{},
-              "Where to listen. Any address beyond loopback needs requirepass."),
+              "Where to listen. Any address beyond loopback needs requirepass, or an aclfile in which every user has a "
+              "password."),
       declare("unixsocket", at_start, &Settings::unixsocket, PathOrNone{.longest = longest_socket_path},
               "A Unix socket to listen on."),
       declare("unixsocketperm", at_start, &Settings::unixsocketperm, FileMode{},
@@ -139,6 +140,9 @@ const std::vector<Declaration>& declarations() {
               "The password that clients must give with AUTH or HELLO."),
       declare("requirepass-file", at_start, &Settings::requirepass_file, PathOrNone{},
               "A file that holds the password that clients must give."),
+      declare("aclfile", at_start, &Settings::aclfile, PathOrNone{},
+              "The file of users, in Redis's format. ACL LOAD reads it again, and ACL SAVE writes it."),
+      declare("acllog-max-len", live, &Settings::acllog_max_len, Count{}, "How many refusals ACL LOG keeps."),
 
       heading("TLS"),
       declare("tls-port", at_start, &Settings::tls_port, PortOrOff{},
@@ -188,7 +192,7 @@ const std::vector<Declaration>& declarations() {
       declare("client-query-buffer-limit", live, &Settings::client_query_buffer_limit, Size{{mib, 2 * gib}},
               "The unprocessed input at which a client is dropped."),
       declare("pubsub-output-limit", live, &Settings::pubsub_output_limit, Size{{kib}},
-              "The unsent output at which a subscriber is dropped."),
+              "The unsent output at which a subscriber or monitor is dropped."),
       declare({"busy-reply-threshold", "lua-time-limit"}, live, &Settings::busy_reply_threshold, Count{},
               "The milliseconds that a script may run before other clients are told BUSY."),
 
@@ -199,9 +203,16 @@ const std::vector<Declaration>& declarations() {
               "A file for messages, in place of standard error. SIGHUP opens it again."),
       declare("notify-keyspace-events", live, &Settings::notify_keyspace_events, EventLetters{},
               "Which changes to keys are published, by the same letters as in Redis."),
+      declare("slowlog-log-slower-than", live, &Settings::slowlog_log_slower_than, Integer{},
+              "The microseconds from which a command goes into SLOWLOG; -1 is never. Under 4000, short commands slow "
+              "down."),
+      declare("slowlog-max-len", live, &Settings::slowlog_max_len, Count{}, "How many commands SLOWLOG keeps."),
+      declare("latency-monitor-threshold", live, &Settings::latency_monitor_threshold, Count{},
+              "The milliseconds from which LATENCY records a spike; 0 is never. Under 4, short commands slow down."),
 
       heading(compatibility_group),
       fact("databases", "16", "The number of databases."),
+      fact("acl-pubsub-default", "resetchannels", "A new user may use no channel."),
       fact("save", "", "Snapshots follow the size of the log, and have no schedule."),
       fact("protected-mode", "yes", "Other machines can never connect without a password."),
       fact("daemonize", "no", "The server stays in the foreground."),
@@ -255,7 +266,8 @@ void set_setting(Settings& settings, View name, View value) {
 
 void check_settings(const Settings& settings) {
   check_endpoints(settings);
-  if (!settings.requirepass.empty()) return;
+  // The users of a file are checked as they are loaded.
+  if (!settings.requirepass.empty() || !settings.aclfile.empty()) return;
   for (const std::string& address : settings.bind) {
     if (is_loopback(address)) continue;
     throw ConfigError{fmt::format(

@@ -31,6 +31,9 @@ struct Settings {
   AppendFsync appendfsync = AppendFsync::always;
   /// Empty when clients need no password.
   std::string requirepass;
+  /// Empty for none.
+  std::string aclfile;
+  size_t acllog_max_len = 128;
   /// Zero is no limit. A running broker has replaced `automatic` with a share of what the process may use.
   size_t maxmemory = automatic;
   EvictionPolicy maxmemory_policy = EvictionPolicy::noeviction;
@@ -65,6 +68,11 @@ struct Settings {
   size_t tcp_keepalive = 60;
   /// Empty for standard error.
   std::string logfile;
+  /// In microseconds. Negative is off.
+  int64_t slowlog_log_slower_than = 10'000;
+  size_t slowlog_max_len = 128;
+  /// In milliseconds. Zero is off.
+  size_t latency_monitor_threshold = 0;
   /// What was given for the settings of Redis that have no effect here, by name.
   std::map<std::string, std::string> remembered;
 
