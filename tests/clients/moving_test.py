@@ -201,6 +201,17 @@ class Moving(unittest.TestCase):
         self.assert_same(self.serve(self.data), peer)
 
     @with_each_server
+    def test_a_cut_over_waits_until_an_unsupported_key_has_gone(self):
+        peer = self.peer()
+        follower = self.follow(f"redis://127.0.0.1:{peer.port}")
+        peer.call("PFADD", "visits", "a")
+        follower.says("Cannot be imported: db0 \"visits\" was written by 'PFADD'")
+        follower.process.send_signal(signal.SIGUSR1)
+        follower.says("Not cutting over: Millrace cannot hold")
+        peer.call("DEL", "visits")
+        self.assertNotIn("Left out", follower.cut_over())
+
+    @with_each_server
     def test_a_server_that_has_gone_proves_nothing(self):
         peer = self.peer()
         follower = self.follow(f"redis://127.0.0.1:{peer.port}")
