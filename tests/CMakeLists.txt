@@ -30,7 +30,8 @@ endif()
 
 function(add_client_test name)
   add_test(NAME clients.${name} COMMAND ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/clients)
-  set_tests_properties(clients.${name} PROPERTIES ENVIRONMENT MILLRACE=$<TARGET_FILE:millrace> TIMEOUT 300)
+  set_tests_properties(clients.${name} PROPERTIES ENVIRONMENT MILLRACE=$<TARGET_FILE:millrace> TIMEOUT 300
+                       ENVIRONMENT_MODIFICATION PATH=path_list_append:${PROJECT_SOURCE_DIR}/build/tools/usr/bin)
 endfunction()
 
 # Debian's Python libraries are installed for its own interpreter, which need not be the first on the path.
