@@ -52,7 +52,7 @@ async function measure(program) {
   const folder = mkdtempSync(join(dirname(options.millrace), "bench-data-"));
   const connection = { host: "127.0.0.1", port: await freePort() };
   const flags = ["--bind", connection.host, "--port", connection.port, "--dir", folder];
-  const durable = program === options.millrace ? [] : ["--appendonly", "yes", "--appendfsync", "always", "--save", ""];
+  const durable = program === options.millrace ? ["--http-port", "0"] : ["--appendonly", "yes", "--appendfsync", "always", "--save", ""];
   const server = spawn(program, [...flags, ...durable], { stdio: "ignore" });
   const queue = new Queue("bench", { connection });
   const worker = new Worker("bench", async (job) => job.data.number, { connection, concurrency });

@@ -84,11 +84,12 @@ size_t Agenda::count_due(Millis now) const {
   return records_.lower_bound(in_main_lane(ScoreKey{static_cast<double>(now)}.next())).position();
 }
 
-Millis Agenda::lateness(Millis now) const {
+Millis Agenda::first_due_time() const {
   const auto first = records_.lower_bound(in_main_lane(ScoreKey{static_cast<double>(earliest_time)}));
-  if (!is_at(first, lanes::main)) return 0;
-  return now - std::min(now, due_time(ScoreKey::read((*first).substr(lanes::main.size()))));
+  return is_at(first, lanes::main) ? due_time(ScoreKey::read((*first).substr(lanes::main.size()))) : never;
 }
+
+Millis Agenda::lateness(Millis now) const { return now - std::min(now, first_due_time()); }
 
 void Agenda::preview_due(Millis now, size_t limit, absl::FunctionRef<void(View)> visit) const {
   for (auto at = records_.seek(0); limit > 0 && is_at(at, lanes::main); at.next(), --limit) {

@@ -75,7 +75,9 @@ class Agenda {
   size_t count_held() const;
   /// Of those in the main lane.
   size_t count_due(Millis now) const;
-  /// How long the most overdue of them has been so. A score such as 0 is no time, and does not count.
+  /// When the first of the main lane is due. A score such as 0 is no time, and does not count.
+  Millis first_due_time() const;
+  /// How long ago that was.
   Millis lateness(Millis now) const;
   /// Has `visit` see the first members that are due, though not always in a form that can be looked up.
   void preview_due(Millis now, size_t limit, absl::FunctionRef<void(View member)> visit) const;

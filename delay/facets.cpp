@@ -84,6 +84,16 @@ Backlog backlog(const Value& value) {
   return {set.size(), set.bytes()};
 }
 
+Vitals set_vitals(const Value& value, Effort effort) {
+  const Agenda& agenda = content_of<SortedSet>(value).agenda();
+  Vitals vitals{.backlog = backlog(value), .scheduled = agenda.size()};
+  vitals.is_estimate = !agenda.empty() && effort == Effort::counters;
+  if (agenda.empty() || vitals.is_estimate) return vitals;
+  vitals.held = agenda.count_held();
+  if (const Millis due = agenda.first_due_time(); due != never) vitals.next_due = due;
+  return vitals;
+}
+
 void report_set(const Value& value, Engine& engine, Report& report) {
   const Agenda& agenda = content_of<SortedSet>(value).agenda();
   const Millis now = engine.now();
@@ -116,9 +126,11 @@ bool report_member(const Value& value, View member, Engine& /*engine*/, Report& 
 }  // namespace
 
 void add_facets(Registry& registry) {
-  registry.add_facet(
-      type_of<SortedSet>,
-      Queueing{.backlog = backlog, .report = report_set, .part_keyword = "MEMBER", .report_part = report_member});
+  registry.add_facet(type_of<SortedSet>, Queueing{.backlog = backlog,
+                                                  .report = report_set,
+                                                  .part_keyword = "MEMBER",
+                                                  .report_part = report_member,
+                                                  .vitals = set_vitals});
   registry.add_facet(type_of<SortedSet>, Inspection{encoding, memory});
   registry.add_facet(type_of<SortedSet>, AfterCopy{strip});
   registry.add_facet(type_of<SortedSet>, Delegations{.for_each = for_each_action, .are_copied = false});

@@ -134,6 +134,14 @@ Stats PubSub::stats() const {
   return {count(Kind::channel), count(Kind::pattern), count(Kind::shard), hub_->dropped_subscribers};
 }
 
+void PubSub::visit_topics(const std::function<bool(const TopicSummary&)>& visit) const {
+  for (const Kind kind : {Kind::pattern, Kind::channel, Kind::shard}) {
+    for (const auto& [name, topic] : hub_->subscriptions.topics(kind)) {
+      if (!visit({traits(kind).subscribed, name, topic->subscribers.size()})) return;
+    }
+  }
+}
+
 void PubSub::register_commands(Registry& registry) {
   using enum Flags;
   using enum Kind;

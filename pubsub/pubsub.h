@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "broker/base/bytes.h"
@@ -23,6 +24,13 @@ struct Stats {
   uint64_t dropped_subscribers = 0;
 };
 
+/// A channel, pattern or shard channel that has subscribers.
+struct TopicSummary {
+  View subscribed_by;  // The command, in lower case.
+  View name;
+  size_t subscribers;
+};
+
 /// Channels, patterns and shard channels. None of it is data: nothing here is logged or survives a restart.
 class PubSub {
  public:
@@ -36,6 +44,8 @@ class PubSub {
   void publish_events(View letters);
   Stats stats() const;
   void reset_stats();
+  /// In no order, for as long as `visit` returns true.
+  void visit_topics(const std::function<bool(const TopicSummary&)>& visit) const;
 
  private:
   Engine& engine_;

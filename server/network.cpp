@@ -26,6 +26,11 @@ size_t raise_descriptor_limit() {
   return limit.rlim_cur;
 }
 
+size_t descriptors_for_http(const Settings& settings, size_t limit) {
+  constexpr size_t wanted = 128;
+  return settings.http_port == Settings::off ? 0 : std::min(wanted, (limit - descriptors_for_own_use) / 4);
+}
+
 Endpoints endpoints_of(const Settings& settings) {
   return {settings.bind, settings.port, settings.tls_port, settings.unixsocket, settings.unixsocketperm};
 }
@@ -37,11 +42,13 @@ ClientRules rules_of(const Settings& settings) {
 }  // namespace
 
 Network::Network(Settings& settings)
-    : affordable_clients_{raise_descriptor_limit() - descriptors_for_own_use},
+    : descriptor_limit_{raise_descriptor_limit()},
+      http_descriptors_{descriptors_for_http(settings, descriptor_limit_)},
+      affordable_clients_{descriptor_limit_ - descriptors_for_own_use - http_descriptors_},
       loop_{endpoints_of(settings), certificates_} {
   if (affordable_clients_ < settings.maxclients) {
     spdlog::warn("maxclients is lowered from {} to {}, for the limit of {} open files", settings.maxclients,
-                 affordable_clients_, affordable_clients_ + descriptors_for_own_use);
+                 affordable_clients_, descriptor_limit_);
     settings.maxclients = affordable_clients_;
   }
   settings.bind = loop_.endpoints().addresses;

@@ -14,12 +14,16 @@ class Network {
 
   EventLoop& loop() { return loop_; }
   const TlsCertificates& certificates() const { return certificates_; }
+  /// How many are kept for the connections of the HTTP port.
+  size_t http_descriptors() const { return http_descriptors_; }
 
   /// Both throw ConfigError, and have then changed nothing.
   void reconfigure(const Settings& settings, bool reloads_certificates);
   void load_certificates(const Settings& settings);
 
  private:
+  size_t descriptor_limit_;
+  size_t http_descriptors_;
   size_t affordable_clients_;
   TlsCertificates certificates_;
   EventLoop loop_;

@@ -11,6 +11,7 @@
 #include "server/moving/moving.h"
 #include "server/network.h"
 #include "server/service_manager.h"
+#include "server/web/web.h"
 
 namespace millrace::server {
 namespace {
@@ -48,6 +49,7 @@ void run(Settings settings) {
   EventLoop& loop = network.loop();
   const auto disk = persistence::open_folder(settings.dir);
   moving::refuse_unimported(*disk);
+  const auto site = web::Web::start(settings, loop, network.http_descriptors(), network.certificates());
   const SystemClock clock;
   const Instant started = clock.monotonic();
   Broker broker{std::move(settings),
@@ -56,13 +58,16 @@ void run(Settings settings) {
                  .memory_size = memory_size(),
                  .heap_in_use = heap_in_use,
                  .reconfigure = std::bind_front(&Network::reconfigure, &network)}};
+  if (site) site->follow(broker);
   broker.open(*disk);
   spdlog::info("Opened {} in {:.3f} s", disk->path_of(""),
                std::chrono::duration<double>{clock.monotonic() - started}.count());
 
+  if (site) site->open(broker);
   loop.run(broker.engine(), {.on_ready = [] { notify_service_manager("READY=1"); },
                              .on_reload = [&] { reload(broker.settings(), network); },
                              .on_stopping = [] { notify_service_manager("STOPPING=1"); }});
+  if (site) site->close();
   broker.storage().shut_down();
   spdlog::info("All data is saved");
 #ifndef __SANITIZE_ADDRESS__

@@ -69,7 +69,8 @@ std::vector<Contender> find_contenders(const Options& options) {
   if (options.port != 0) {
     contenders.emplace_back();
   } else {
-    if (!options.millrace.empty()) contenders.push_back({{options.millrace, "--appendfsync", options.appendfsync}});
+    if (!options.millrace.empty())
+      contenders.push_back({{options.millrace, "--http-port", "0", "--appendfsync", options.appendfsync}});
     for (const auto& peer : options.peers.empty() ? peers_on_path() : options.peers) {
       // Unlike Millrace, the peers would listen on every interface.
       contenders.push_back(

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "server/config/declaration.h"
+#include "server/config/http_values.h"
 #include "server/config/messages.h"
 #include "server/config/values.h"
 
@@ -197,6 +198,13 @@ const std::vector<Declaration>& declarations() {
               "The milliseconds that a script may run before other clients are told BUSY."),
 
       heading("Watching"),
+      declare(
+          "http-port", at_start, &Settings::http_port, HttpPort{},
+          "The port of the dashboard, metrics and health checks. `auto` is 8379 if that is free; 0 is any free port."),
+      declare("http-hosts", at_start, &Settings::http_hosts, HostNames{},
+              "The names by which the HTTP port may be called, besides IP addresses and localhost."),
+      declare("metrics-max-queues", live, &Settings::metrics_max_queues, Count{0, 100'000},
+              "How many queues, and how many groups, have series of their own in the metrics."),
       declare("loglevel", live, &Settings::loglevel, Keyword{"debug", "verbose", "notice", "warning"},
               "The least important messages that the server prints."),
       declare("logfile", at_start, &Settings::logfile, PathOrNone{},

@@ -20,6 +20,8 @@ enum class LogLevel : uint8_t { debug, verbose, notice, warning };
 /// What the server runs with, and the defaults. The table in settings.cpp names, describes and bounds each member.
 struct Settings {
   static constexpr size_t automatic = SIZE_MAX;
+  static constexpr size_t off = SIZE_MAX - 1;
+  static constexpr size_t default_http_port = 8379;
 
   /// None when there is no plain TCP port.
   std::optional<uint16_t> port = 6379;
@@ -38,6 +40,11 @@ struct Settings {
   size_t maxmemory = automatic;
   EvictionPolicy maxmemory_policy = EvictionPolicy::noeviction;
   size_t maxclients = 10'000;
+  /// A port, `off`, or `automatic` for the default one if that is free. A running broker has one of the first two.
+  size_t http_port = automatic;
+  /// In lower case.
+  std::vector<std::string> http_hosts;
+  size_t metrics_max_queues = 500;
   size_t proto_max_bulk_len = 512 * mib;
   size_t client_query_buffer_limit = gib;
   size_t pubsub_output_limit = 32 * mib;

@@ -11,7 +11,7 @@ export class Broker {
   #process;
 
   async start() {
-    const flags = ["--port", String(this.port), "--dir", this.folder];
+    const flags = ["--port", String(this.port), "--http-port", "0", "--dir", this.folder];
     this.#process = spawn(process.env.MILLRACE, flags, { stdio: ["ignore", "inherit", "pipe"] });
     let log = "";
     this.port = await new Promise((resolve, reject) => {
@@ -22,6 +22,7 @@ export class Broker {
         if (ready) resolve(Number(ready[1]));
       });
     });
+    this.dashboard = /The dashboard is at (\S+)/.exec(log)[1];
     return this;
   }
 

@@ -17,7 +17,8 @@ class BrokerTestCase(unittest.TestCase):
         self.addCleanup(self.kill_broker)
 
     def start_broker(self):
-        command = [os.environ["MILLRACE"], "--port", str(self.port), "--dir", self.folder, *self.flags]
+        command = [os.environ["MILLRACE"], "--port", str(self.port), "--http-port", "0", "--dir", self.folder,
+                   *self.flags]
         self.broker = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         log = ""
         for line in self.broker.stderr:

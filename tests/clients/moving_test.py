@@ -72,7 +72,7 @@ class Moving(unittest.TestCase):
         return self.stack.enter_context(Millrace(self.new_path(), *arguments, **options))
 
     def serve(self, data, appendonly="no"):
-        broker = self.millrace("--port", 0, "--dir", data, "--appendonly", appendonly)
+        broker = self.millrace("--port", 0, "--http-port", 0, "--dir", data, "--appendonly", appendonly)
         return self.stack.enter_context(connect(int(broker.says(r"connections on 127.0.0.1:(\d+)")[1])))
 
     def imported(self, source, *flags):

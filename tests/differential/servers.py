@@ -61,7 +61,7 @@ class Redis(Server):
 
 class Millrace(Server):
     def start(self):
-        ready = self.launch(["millrace", "--port", "0", "--dir", self.folder / "data"],
+        ready = self.launch(["millrace", "--port", "0", "--http-port", "0", "--dir", self.folder / "data"],
                             r"Ready to accept connections on 127.0.0.1:(\d+)\n")
         self.connection = Connection(socket.AF_INET, ("127.0.0.1", int(ready[1])))
 

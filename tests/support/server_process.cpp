@@ -16,7 +16,7 @@ namespace millrace::test {
 namespace {
 
 std::vector<Bytes> server_command(const TempFolder& data, const std::vector<Bytes>& flags, std::vector<Bytes> command) {
-  command.insert(command.end(), {built_program("millrace"), "--port", "0", "--dir", data.path()});
+  command.insert(command.end(), {built_program("millrace"), "--port", "0", "--http-port", "off", "--dir", data.path()});
   command.insert(command.end(), flags.begin(), flags.end());
   return command;
 }

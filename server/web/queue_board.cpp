@@ -1,0 +1,106 @@
+#include "server/web/queue_board.h"
+
+namespace millrace::web {
+
+std::optional<Millis> QueueRow::oldest_age(Millis now) const {
+  if (depth() == 0) return std::nullopt;
+  return age_at(vitals.oldest_at ? vitals.oldest_at : marks.oldest_by(), now);
+}
+
+Viewer::Viewer(const Registry& registry, const access::User& user) : is_unrestricted_{user.is_unrestricted()} {
+  const Command& qinfo = *registry.find("qinfo");
+  const Command& select = *registry.find("select");
+  databases_.set(0);
+  for (const access::Selector& selector : user.selectors()) {
+    if (selector.allows(qinfo, {})) selectors_.push_back(selector);
+    for (int db = 1; db < database_count; ++db) {
+      const Bytes number = std::to_string(db);
+      if (selector.allows(select, std::array<View, 2>{"SELECT", number})) databases_.set(db);
+    }
+  }
+}
+
+bool Viewer::sees(int db, View key) const {
+  const auto may_read = [&](const access::Selector& each) { return each.allows({key, nullptr, false, Need::read}); };
+  return is_unrestricted_ || (databases_[db] && std::ranges::any_of(selectors_, may_read));
+}
+
+void QueueBoard::begin(Instant now) {
+  if (began_at_) seconds_ = std::chrono::duration<double>{now - *began_at_}.count();
+  began_at_ = now;
+  for (const auto& [db, hash] : std::exchange(moving_, {})) {
+    if (const auto row = rows_[db].find(hash); row != rows_[db].end()) row->second.rate_in = row->second.rate_out = 0;
+  }
+}
+
+void QueueBoard::take(std::vector<Reading>& readings, Millis now) {
+  for (Reading& reading : readings) {
+    if (reading.is_gone) {
+      rows_[reading.db].erase(reading.hash);
+      continue;
+    }
+    const auto [entry, is_new] = rows_[reading.db].try_emplace(reading.hash);
+    QueueRow& row = entry->second;
+    // It may have been deleted and made again, or have come with another database.
+    const bool is_another = reading.arrivals < row.arrivals || reading.earlier_arrivals < row.earlier_arrivals ||
+                            (reading.since != row.since && reading.earlier_arrivals == row.earlier_arrivals &&
+                             reading.is_drained == row.is_drained);
+    if (is_another) row = {};
+    // What a listing finds for the first time did not all arrive just now.
+    const bool counts = has_rates() && (reading.listing == listings_[reading.db] || !(is_new || is_another));
+    update(row, std::move(reading), counts, now);
+  }
+  readings.clear();
+}
+
+void QueueBoard::update(QueueRow& row, Reading reading, bool counts, Millis now) {
+  const size_t depth = reading.vitals.backlog.depth;
+  const uint64_t arrived = reading.arrivals - row.arrivals;
+  // The depth also grows when a group is added or moved back.
+  const uint64_t departed = std::max(row.depth() + arrived, depth) - depth;
+  row.departures += departed;
+  if (counts && arrived + departed > 0) {
+    moving_.emplace_back(reading.db, reading.hash);
+    row.rate_in += static_cast<double>(arrived) / seconds_;
+    row.rate_out += static_cast<double>(departed) / seconds_;
+  }
+
+  // A value comes to exist with its first message or, if it was loaded or renamed, with all that it held.
+  const bool came_full = depth > reading.arrivals - reading.earlier_arrivals;
+  row.marks.add(std::min(reading.since, now), reading.earlier_arrivals + (came_full ? 0 : 1));
+  row.marks.add(now, reading.arrivals);
+  row.marks.trim(reading.arrivals, depth);
+  static_cast<Reading&>(row) = std::move(reading);
+}
+
+void QueueBoard::end(const QueueIndex::Sweep& sweep, Millis now) {
+  time_ = now;
+  unlisted_ = sweep.unlisted;
+  for (int db = 0; db < database_count; ++db) {
+    const uint32_t listing = sweep.listings[db];
+    if (listing == 0 || std::exchange(listings_[db], listing) == listing) continue;
+    std::erase_if(rows_[db], [&](const auto& entry) { return entry.second.listing != listing; });
+  }
+}
+
+void QueueBoard::for_each(const Viewer& viewer, absl::FunctionRef<void(const QueueRow&)> visit) const {
+  for (const auto& rows : rows_) {
+    for (const auto& [hash, row] : rows) {
+      const bool is_forgotten = row.is_drained && !row.limit && time_ - row.since > drained_lifetime;
+      if (!is_forgotten && viewer.sees(row.db, row.name)) visit(row);
+    }
+  }
+}
+
+const QueueRow* QueueBoard::find(const Viewer& viewer, int db, View key) const {
+  const auto found = rows_[db].find(KeyName{db, key}.hash);
+  return found != rows_[db].end() && viewer.sees(db, key) ? &found->second : nullptr;
+}
+
+std::optional<size_t> QueueBoard::dead_letters(const Viewer& viewer, int db, const GroupVitals& group) const {
+  if (!group.dead_key || !viewer.sees(db, *group.dead_key)) return std::nullopt;
+  const QueueRow* dead = find(viewer, db, *group.dead_key);
+  return dead && dead->type_name() == "stream" ? dead->depth() : 0;
+}
+
+}  // namespace millrace::web

@@ -1,0 +1,51 @@
+#include "server/web/queue_watch.h"
+
+namespace millrace::web {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration sweep_slice = 500us;
+constexpr size_t readings_per_slice = 2048;
+// Sweeps are spaced to take this share of the engine's time, within bounds.
+constexpr int rest_per_work = 200;
+constexpr Duration shortest_rest = 800ms;
+constexpr Duration longest_rest = 15s;
+
+}  // namespace
+
+void QueueWatch::read(absl::FunctionRef<void(const QueueBoard&)> use) {
+  const std::lock_guard lock{mutex_};
+  if (is_hurried_.exchange(false) || sweep_ || clock_.monotonic() >= next_sweep_) sweep();
+  use(board_);
+}
+
+void QueueWatch::sweep() {
+  const Instant start = clock_.monotonic();
+  if (!sweep_) {
+    sweep_.emplace();
+    board_.begin(start);
+  }
+  std::vector<Reading>& readings = sweep_->readings;
+  readings.reserve(readings_per_slice + readings_per_slice / 8);
+  Duration work{};
+  while (!sweep_->is_done()) {
+    bridge_.look([&](server::Broker& /*broker*/) {
+      const Instant slice_start = clock_.monotonic();
+      Duration spent{};
+      while (!sweep_->is_done() && spent < sweep_slice && readings.size() < readings_per_slice) {
+        index_->advance(*sweep_);
+        spent = clock_.monotonic() - slice_start;
+      }
+      work += spent;
+    });
+    board_.take(readings, clock_.unix_millis());
+  }
+  board_.take(readings, clock_.unix_millis());  // Those of a last slice whose commit was not waited for.
+  board_.end(*sweep_, clock_.unix_millis());
+  sweep_.reset();
+  // The first sweep reads every queue, and says nothing about how many change.
+  next_sweep_ = start + std::clamp(board_.has_rates() ? work * rest_per_work : 0s, shortest_rest, longest_rest);
+}
+
+}  // namespace millrace::web

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+
+#include "server/web/bridge.h"
+#include "server/web/queue_board.h"
+
+namespace millrace::web {
+
+inline Viewer viewer_of(const Visit& visit) { return {visit.engine().registry(), visit.user()}; }
+
+/// Keeps a board up to date with the index, when somebody looks and as often as is cheap.
+class QueueWatch {
+ public:
+  QueueWatch(Bridge& bridge, const Clock& clock) : bridge_{bridge}, clock_{clock} {}
+
+  /// Call it before the broker has any data.
+  void follow(Engine& engine) { index_.emplace(engine.keyspace(), engine.registry()); }
+  /// For the engine's thread.
+  const QueueIndex& index() const { return *index_; }
+
+  /// Sweeps if that is due, and gives `use` the board. Throws HttpError.
+  void read(absl::FunctionRef<void(const QueueBoard&)> use);
+  /// Has the next look sweep, so that it shows what an action has done.
+  void hurry() { is_hurried_ = true; }
+
+ private:
+  void sweep();
+
+  Bridge& bridge_;
+  const Clock& clock_;
+  std::optional<QueueIndex> index_;
+  std::atomic<bool> is_hurried_ = false;
+  std::mutex mutex_;
+  QueueBoard board_;
+  std::optional<QueueIndex::Sweep> sweep_;
+  Instant next_sweep_;
+};
+
+}  // namespace millrace::web
