@@ -10,6 +10,7 @@ namespace millrace::access {
 namespace {
 
 constexpr size_t max_logged_name = 256;
+constexpr size_t max_logged_client = kib;
 
 Denial denial_of(const KeyUse& use) {
   const bool is_channel = use.need == Need::channel || use.need == Need::pattern;
@@ -98,13 +99,14 @@ Bytes Users::explain(const Denial& denial, const User& user, bool names_object) 
 
 void Users::record(const Session& session, Origin origin, const Denial& denial, View user) {
   const Millis now = engine_.clock().unix_millis();
-  log_.add({.reason = denial.reason,
-            .context = context_of(session, origin),
-            .object = Bytes{denial.object.substr(0, max_logged_name)},
-            .user = Bytes{user},
-            .client = (origin == Origin::script ? engine_.caller() : session).describe(now),
-            .created_at = now,
-            .updated_at = now});
+  log_.add(
+      {.reason = denial.reason,
+       .context = context_of(session, origin),
+       .object = Bytes{denial.object.substr(0, max_logged_name)},
+       .user = Bytes{user},
+       .client = (origin == Origin::script ? engine_.caller() : session).describe(now).substr(0, max_logged_client),
+       .created_at = now,
+       .updated_at = now});
 }
 
 }  // namespace millrace::access

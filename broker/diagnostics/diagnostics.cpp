@@ -70,7 +70,7 @@ void Diagnostics::note(const Call& call, Duration time, bool has_fetched) {
   if (time < options_.slow_threshold || call.command.id == "exec") return;
   slow_calls.push_front({next_slow_id_++, call.engine.clock().unix_millis(), time,
                          shown_words(call.command, call.words, max_slow_words, max_slow_word_size),
-                         call.session.address, call.session.name});
+                         call.session.address, call.session.name.substr(0, max_slow_word_size)});
   trim_slow_log();
 }
 
@@ -86,7 +86,8 @@ void Diagnostics::show_to_monitors(const Call& call) {
   if (call.command.has(Flags::admin)) return;
   line_.append(monitor_line(call));
   for (Session* monitor : monitors_) {
-    if (monitor->is_closing()) continue;
+    // Nothing would bound what a monitor's own script piles up for it.
+    if (monitor->is_closing() || (monitor->is_running() && call.origin == Origin::script)) continue;
     // One script can make any number of lines before the first may leave, so those that wait count too.
     if (monitor->unsent_output() <= options_.monitor_output_limit) {
       monitor->push(line_);

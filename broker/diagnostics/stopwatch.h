@@ -22,8 +22,11 @@ class Stopwatch {
 
   explicit Stopwatch(const Clock& clock) : clock_{clock}, step_{std::max(clock.coarse_step(), Duration{1})} {}
 
-  /// No command that takes this long may be missed.
-  void catch_all_from(Duration shortest) { times_all_ = shortest < step_; }
+  /// No command that takes this long may be missed. With `Duration::max()` calls are only sampled.
+  void catch_all_from(Duration shortest) {
+    times_all_ = shortest < step_;
+    watches_ = shortest != Duration::max();
+  }
   /// Says that the time since the last command went on other work.
   void interrupt() { is_stale_ = true; }
 
@@ -37,6 +40,7 @@ class Stopwatch {
   /// Counts the call in `stats`, and gives its time if that is known. One that is not `watched` is a part of another,
   /// with other work before it, so it is only ever sampled.
   std::optional<Duration> end(const Lap& lap, CommandStats& stats, bool watched) {
+    watched = watched && watches_;
     if (lap.is_exact || (watched && clock_.coarse() != lap.coarse_start)) [[unlikely]]
       return measure(lap, stats, watched);
     ++stats.untimed;
@@ -75,6 +79,7 @@ class Stopwatch {
   Instant coarse_mark_;
   bool is_stale_ = true;
   bool times_all_ = false;
+  bool watches_ = true;
 };
 
 }  // namespace millrace::diagnostics

@@ -110,10 +110,7 @@ void Engine::run_requests(Session& session) {
     if (!is_busy()) waiters_->serve_ready();
     review_client_memory_if_due();
   }
-  if (session.closing_) return;
-  if (!session.authenticated && session.unread_input() > limits_before_auth.max_request_size) {
-    throw ProtocolError{"too many requests before AUTH"};
-  }
+  if (!session.authenticated && session.unread_input() > limits_before_auth.max_request_size) session.drop();
   if (session.unread_input() > options_.limits.max_request_size) {
     throw ProtocolError{"waiting requests are larger than client-query-buffer-limit"};
   }

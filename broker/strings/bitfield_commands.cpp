@@ -64,6 +64,8 @@ struct Operations : absl::InlinedVector<Operation, 4> {
         operations.push_back(take_operation(arguments, overflow));
       }
     }
+    if (auto* keys = arguments.call().inspected; keys && std::ranges::none_of(operations, &Operation::writes))
+      keys->back().need = Need::read;
     return operations;
   }
 

@@ -104,7 +104,7 @@ Ok use_acl_file(Broker& broker) {
   try {
     (broker.user_store().*Action)(broker.settings());
   } catch (const ConfigError& error) {
-    refuse(fmt::format("ERR {}. Nothing was changed.", error.what()));
+    refuse(fmt::format("ERR {}", error.what()));
   }
   return {};
 }

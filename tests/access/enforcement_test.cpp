@@ -20,7 +20,7 @@ TEST_F(Acl, ReadingAndWritingAreSeparateRights) {
   TestClient& client = user("+@all %R~r* %W~w* ~both*");
   for (const View request :
        {"GET r", "SET w 1", "LLEN wq", "RPUSH wq a", "DEL w", "COPY r w", "LMOVE both wq LEFT LEFT", "MGET r both",
-        "XADD ws * f v", "ZUNIONSTORE wz 1 r", "SORT r STORE wl"}) {
+        "XADD ws * f v", "ZUNIONSTORE wz 1 r", "SORT r STORE wl", "BITFIELD r GET u4 0"}) {
     EXPECT_THAT(client.run(request), Not(StartsWith("-"))) << request;
   }
   for (const View request : {"GET w",
@@ -30,6 +30,7 @@ TEST_F(Acl, ReadingAndWritingAreSeparateRights) {
                              "LPOP wq",
                              "LPOP r",
                              "INCR w",
+                             "BITFIELD r GET u4 0 SET u4 0 1",
                              "LLEN x",
                              "COPY w both",
                              "RENAME wq both",
@@ -110,6 +111,17 @@ TEST_F(Acl, ScriptsAndFunctionsRunAsTheirCaller) {
                         "local ok = redis.acl_check_cmd return {ok('GET', 'a'), ok('GET', 'x'), ok('DEL', 'a')}", "0"}),
             "[1, nil, nil]");
   EXPECT_EQ(run("EXISTS x\r\nFCALL f 0"), "0 | +OK");
+}
+
+TEST_F(Acl, ARefusedWriteLeavesAScriptKillable) {
+  run("CONFIG SET busy-reply-threshold 1");
+  TestClient& client = user("+@all %R~*");
+  broker.engine().poll_clients_with([&] {
+    broker.client().write("SCRIPT KILL\r\n");
+    return true;
+  });
+  EXPECT_THAT(client.run({"EVAL", "redis.pcall('SET', 'a', 1) for i = 1, 1e9 do end", "0"}),
+              HasSubstr("Script killed"));
 }
 
 TEST_F(Acl, ChannelsMatchButPatternsMustBeTheSame) {
@@ -220,7 +232,6 @@ TEST_F(Acl, AStrangerHoldsAFewKilobytes) {
     }
     stranger.set_reading(true);
     EXPECT_TRUE(stranger.closed());
-    EXPECT_THAT(stranger.receive(), HasSubstr("-ERR Protocol error"));
   }
   const Bytes longest(4 * kib, 'p');
   run({"CONFIG", "SET", "requirepass", longest});

@@ -64,7 +64,8 @@ class RedisToolsTest(BrokerTestCase):
         with socket.create_server(("127.0.0.1", 0)) as free:
             address = f"127.0.0.1:{free.getsockname()[1]}"
         exporter = self.start("prometheus-redis-exporter", f"-redis.addr=127.0.0.1:{self.port}",
-                              f"-web.listen-address={address}", "-check-keys=q", "-check-streams=x", "-export-client-list")
+                              f"-web.listen-address={address}", "-check-keys=q", "-check-streams=x",
+                              "-export-client-list")
         metrics = scrape(f"http://{address}/metrics")
         exporter.kill()
         self.assertNotRegex(exporter.stdout.read(), "level=(error|warn)")

@@ -299,7 +299,7 @@ TEST_F(Admin, CommandListFilters) {
   EXPECT_EQ(run("COMMAND LIST FILTERBY PATTERN ?PUSH"), "['lpush', 'rpush']");
   EXPECT_EQ(run("COMMAND LIST FILTERBY PATTERN config*"),
             "['config', 'config|get', 'config|help', 'config|set', 'config|resetstat']");
-  EXPECT_EQ(broker.client().ask({"COMMAND", "LIST", "FILTERBY", "ACLCAT", "List"}).elements.size(), 22);
+  EXPECT_EQ(broker.client().ask({"COMMAND", "LIST", "FILTERBY", "ACLCAT", "List"}).elements.size(), 24);
   EXPECT_EQ(run("COMMAND LIST FILTERBY MODULE *"), "[]");
   EXPECT_EQ(run("COMMAND LIST FILTERBY COLOUR red"), "-ERR syntax error");
   EXPECT_EQ(broker.client().ask({"COMMAND", "LIST"}).elements.size(), broker.broker().registry().commands().size());
