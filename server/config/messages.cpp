@@ -23,7 +23,9 @@ double difference(View typed, View valid) {
       diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
     }
   }
-  return static_cast<double>(row.back()) / static_cast<double>(std::max(typed.size(), valid.size()));
+  // Of two that are about as near, the one that begins like it is the likelier.
+  const double weight = valid.starts_with(typed) ? 0.9 : 1;
+  return weight * static_cast<double>(row.back()) / static_cast<double>(std::max(typed.size(), valid.size()));
 }
 
 }  // namespace
