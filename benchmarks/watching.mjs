@@ -31,7 +31,8 @@ const watchers = [
 async function fill(port, count, command) {
   const client = new Redis(port);
   const script = `for i = ARGV[1], ARGV[2] do redis.call('${command}', '${command}:' .. i, 'x') end`;
-  for (let first = 1; first <= count; first += 100_000) await client.eval(script, 0, first, Math.min(first + 99_999, count));
+  for (let first = 1; first <= count; first += 100_000)
+    await client.eval(script, 0, first, Math.min(first + 99_999, count));
   client.disconnect();
 }
 
@@ -97,7 +98,9 @@ await withServer("off", (bare) =>
     console.log(`| ${options.only} | Messages/s | Min - max | To no HTTP port |\n|---|---:|---:|---:|`);
     for (const { name, runs } of cases) {
       const ratio = median(runs.map((run, round) => run / cases[0].runs[round]));
-      console.log(`| ${name} | ${spell(median(runs))} | ${spell(Math.min(...runs))} - ${spell(Math.max(...runs))} | ${ratio.toFixed(3)} |`);
+      console.log(
+        `| ${name} | ${spell(median(runs))} | ${spell(Math.min(...runs))} - ${spell(Math.max(...runs))} | ${ratio.toFixed(3)} |`,
+      );
     }
   }),
 );

@@ -2,6 +2,7 @@
 
 #include "server/web/exposition.h"
 #include "server/web/figures.h"
+#include "server/web/ranking.h"
 #include "server/web/totals.h"
 
 namespace millrace::web {
@@ -124,8 +125,8 @@ double weight_of(size_t depth, uint64_t arrivals) {
 
 void write_board(Exposition& out, const QueueBoard& board, const Viewer& viewer, size_t bound) {
   Totals all;
-  Ranking<const QueueRow*> queues;
-  Ranking<GroupRow> groups;
+  Ranking<const QueueRow*> queues{0, bound};
+  Ranking<GroupRow> groups{0, bound};
   board.for_each(viewer, [&](const QueueRow& row) {
     all.add(row, board.time());
     queues.add(&row, weight_of(row.depth(), row.arrivals), {row.name, row.db});
@@ -135,8 +136,8 @@ void write_board(Exposition& out, const QueueBoard& board, const Viewer& viewer,
     }
   });
   write_totals(out, all, all.queues - std::min(all.queues, bound), all.groups - std::min(all.groups, bound));
-  write_queues(out, queues.page(0, bound), board.time());
-  write_groups(out, groups.page(0, bound), board, viewer);
+  write_queues(out, queues.page(), board.time());
+  write_groups(out, groups.page(), board, viewer);
 }
 
 }  // namespace

@@ -28,19 +28,21 @@ bool Viewer::sees(int db, View key) const {
 void QueueBoard::begin(Instant now) {
   if (began_at_) seconds_ = std::chrono::duration<double>{now - *began_at_}.count();
   began_at_ = now;
-  for (const auto& [db, hash] : std::exchange(moving_, {})) {
-    if (const auto row = rows_[db].find(hash); row != rows_[db].end()) row->second.rate_in = row->second.rate_out = 0;
+  for (const Id& id : std::exchange(moving_, {})) {
+    if (const auto place = places_.find(id); place != places_.end()) {
+      rows_[place->second].rate_in = rows_[place->second].rate_out = 0;
+    }
   }
 }
 
 void QueueBoard::take(std::vector<Reading>& readings, Millis now) {
   for (Reading& reading : readings) {
     if (reading.is_gone) {
-      rows_[reading.db].erase(reading.hash);
+      erase({reading.db, reading.hash});
       continue;
     }
-    const auto [entry, is_new] = rows_[reading.db].try_emplace(reading.hash);
-    QueueRow& row = entry->second;
+    const auto [place, is_new] = places_.try_emplace({reading.db, reading.hash}, rows_.size());
+    QueueRow& row = is_new ? rows_.emplace_back() : rows_[place->second];
     // It may have been deleted and made again, or have come with another database.
     const bool is_another = reading.arrivals < row.arrivals || reading.earlier_arrivals < row.earlier_arrivals ||
                             (reading.since != row.since && reading.earlier_arrivals == row.earlier_arrivals &&
@@ -65,36 +67,48 @@ void QueueBoard::update(QueueRow& row, Reading reading, bool counts, Millis now)
     row.rate_out += static_cast<double>(departed) / seconds_;
   }
 
-  // A value comes to exist with its first message or, if it was loaded or renamed, with all that it held.
-  const bool came_full = depth > reading.arrivals - reading.earlier_arrivals;
-  row.marks.add(std::min(reading.since, now), reading.earlier_arrivals + (came_full ? 0 : 1));
+  // A value comes to exist with its first message, unless it was loaded or renamed, or was made for a group.
+  const bool began_with_message =
+      depth > 0 && depth <= reading.arrivals - reading.earlier_arrivals && reading.vitals.groups.empty();
+  row.marks.add(std::min(reading.since, now), reading.earlier_arrivals + (began_with_message ? 1 : 0));
   row.marks.add(now, reading.arrivals);
   row.marks.trim(reading.arrivals, depth);
   static_cast<Reading&>(row) = std::move(reading);
 }
 
+void QueueBoard::erase(Id id) {
+  const auto place = places_.extract(id);
+  if (place.empty()) return;
+  if (place.mapped() + 1 < rows_.size()) {
+    const QueueRow& moved = rows_[place.mapped()] = std::move(rows_.back());
+    places_[{moved.db, moved.hash}] = place.mapped();
+  }
+  rows_.pop_back();
+}
+
 void QueueBoard::end(const QueueIndex::Sweep& sweep, Millis now) {
   time_ = now;
   unlisted_ = sweep.unlisted;
-  for (int db = 0; db < database_count; ++db) {
-    const uint32_t listing = sweep.listings[db];
-    if (listing == 0 || std::exchange(listings_[db], listing) == listing) continue;
-    std::erase_if(rows_[db], [&](const auto& entry) { return entry.second.listing != listing; });
+  if (sweep.listings == listings_) return;
+  for (size_t place = rows_.size(); place-- > 0;) {
+    const QueueRow& row = rows_[place];
+    if (const uint32_t listing = sweep.listings[row.db]; listing != 0 && row.listing != listing) {
+      erase({row.db, row.hash});
+    }
   }
+  listings_ = sweep.listings;
 }
 
 void QueueBoard::for_each(const Viewer& viewer, absl::FunctionRef<void(const QueueRow&)> visit) const {
-  for (const auto& rows : rows_) {
-    for (const auto& [hash, row] : rows) {
-      const bool is_forgotten = row.is_drained && !row.limit && time_ - row.since > drained_lifetime;
-      if (!is_forgotten && viewer.sees(row.db, row.name)) visit(row);
-    }
+  for (const QueueRow& row : rows_) {
+    const bool is_forgotten = row.is_drained && !row.limit && time_ - row.since > drained_lifetime;
+    if (!is_forgotten && viewer.sees(row.db, row.name)) visit(row);
   }
 }
 
 const QueueRow* QueueBoard::find(const Viewer& viewer, int db, View key) const {
-  const auto found = rows_[db].find(KeyName{db, key}.hash);
-  return found != rows_[db].end() && viewer.sees(db, key) ? &found->second : nullptr;
+  const auto place = places_.find({db, KeyName{db, key}.hash});
+  return place != places_.end() && viewer.sees(db, key) ? &rows_[place->second] : nullptr;
 }
 
 std::optional<size_t> QueueBoard::dead_letters(const Viewer& viewer, int db, const GroupVitals& group) const {

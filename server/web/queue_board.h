@@ -1,9 +1,9 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/functional/function_ref.h>
 
 #include <bitset>
-#include <unordered_map>
 
 #include "broker/access/user.h"
 #include "server/web/arrival_marks.h"
@@ -70,11 +70,15 @@ class QueueBoard {
   std::optional<size_t> dead_letters(const Viewer& viewer, int db, const GroupVitals& group) const;
 
  private:
-  void update(QueueRow& row, Reading reading, bool counts, Millis now);
+  using Id = std::pair<int, uint64_t>;  // A database and a hash.
 
-  std::array<std::unordered_map<uint64_t, QueueRow>, database_count> rows_;
+  void update(QueueRow& row, Reading reading, bool counts, Millis now);
+  void erase(Id id);
+
+  std::deque<QueueRow> rows_;  // Each look goes through all of them, which is several times as quick in sequence.
+  absl::flat_hash_map<Id, size_t> places_;
   std::array<uint32_t, database_count> listings_{};
-  std::vector<std::pair<int, uint64_t>> moving_;  // The rows whose rates are not zero.
+  std::vector<Id> moving_;  // The rows whose rates are not zero.
   std::optional<Instant> began_at_;
   double seconds_ = 0;  // Between the beginnings of the last two sweeps.
   Millis time_ = 0;

@@ -126,11 +126,11 @@ void QueueIndex::advance(Sweep& sweep) {
     sweep.changes_left = shelf.changed.size();
   }
 
-  if (shelf.stage == Stage::entries || shelf.stage == Stage::limits) {
-    list_some(sweep, shelf);
-  } else if (*sweep.changes_left > 0 && !shelf.changed.empty()) {
+  if (*sweep.changes_left > 0 && !shelf.changed.empty()) {
     --*sweep.changes_left;
     take_reading(sweep, take_first(shelf.changed));
+  } else if (shelf.stage == Stage::entries || shelf.stage == Stage::limits) {
+    list_some(sweep, shelf);
   } else if (sweep.fetches < max_fetches && !shelf.estimated.empty()) {
     take_reading(sweep, take_first(shelf.estimated));
   } else {
@@ -153,7 +153,8 @@ void QueueIndex::list_some(Sweep& sweep, Shelf& shelf) {
       if (const KeyName key{sweep.db, limit.key()}; shelf.edit(key.hash) == nullptr) hashes.push_back(key.hash);
     });
   }
-  for (const uint64_t hash : hashes) take_reading(sweep, hash);
+  shelf.changed.insert(shelf.changed.begin(), hashes.begin(), hashes.end());
+  *sweep.changes_left += hashes.size();
   if (shelf.cursor == 0) shelf.stage = shelf.stage == Stage::entries ? Stage::limits : Stage::followed;
 }
 

@@ -27,7 +27,7 @@ void QueueWatch::sweep() {
     board_.begin(start);
   }
   std::vector<Reading>& readings = sweep_->readings;
-  readings.reserve(readings_per_slice + readings_per_slice / 8);
+  readings.reserve(readings_per_slice);
   Duration work{};
   while (!sweep_->is_done()) {
     bridge_.look([&](server::Broker& /*broker*/) {

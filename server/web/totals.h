@@ -46,44 +46,4 @@ struct GroupRow {
   std::optional<Millis> oldest_age(Millis now) const { return age_at(group->oldest_at, now); }
 };
 
-/// Gathers items, and gives one page of them by falling weight. It takes linear time, however far in the page is.
-template <class T>
-class Ranking {
- public:
-  /// Equal weights go in order of their names.
-  struct Name {
-    View key;
-    int db;
-    View part;
-
-    auto operator<=>(const Name&) const = default;
-  };
-
-  void add(T item, double weight, Name name) { places_.push_back({weight, name, item}); }
-  size_t size() const { return places_.size(); }
-
-  std::vector<T> page(size_t offset, size_t count, bool is_reversed = false) {
-    const auto precedes = [&](const Place& one, const Place& other) {
-      const auto& [left, right] = is_reversed ? std::tie(other, one) : std::tie(one, other);
-      return left.weight != right.weight ? left.weight > right.weight : left.name < right.name;
-    };
-    const auto first = places_.begin() + std::min(offset, size());
-    const auto last = first + std::min<size_t>(count, places_.end() - first);
-    if (first != places_.begin()) std::nth_element(places_.begin(), first, places_.end(), precedes);
-    std::partial_sort(first, last, places_.end(), precedes);
-    std::vector<T> items;
-    std::for_each(first, last, [&](const Place& place) { items.push_back(place.item); });
-    return items;
-  }
-
- private:
-  struct Place {
-    double weight;
-    Name name;
-    T item;
-  };
-
-  std::vector<Place> places_;
-};
-
 }  // namespace millrace::web

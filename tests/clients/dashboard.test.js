@@ -83,7 +83,8 @@ test("finds a queue among many, and reads its messages", async () => {
 test("pauses and resumes a group, and redrives its dead letters", async () => {
   const [stream, group, dead] = [hostile("stream"), hostile("group"), hostile("dead")];
   const policy = async () => (await redis.callBuffer("QINFO", stream, "GROUP", group))[1];
-  const take = async () => (await redis.xreadgroup("GROUP", group, hostile("worker"), "STREAMS", stream, ">"))?.[0][1].map(([id]) => id);
+  const take = async () =>
+    (await redis.xreadgroup("GROUP", group, hostile("worker"), "STREAMS", stream, ">"))?.[0][1].map(([id]) => id);
   await redis.xgroup("CREATE", stream, group, "$", "MKSTREAM");
   await redis.call("QPOLICY", stream, group, "DEAD", dead, "MAXPENDING", 7);
   for (const name of ["first", "second", "third"]) await redis.xadd(stream, "*", hostile("field"), hostile(name));
@@ -184,5 +185,8 @@ test("asks for a login, and shows that user's keys only", async (context) => {
   await page.getByLabel("Password").waitFor();
 
   // The browser itself reports each refusal.
-  assert.deepEqual(problems.splice(0).map((text) => /status of (\d+)/.exec(text)?.[1]), ["401", "403"]);
+  assert.deepEqual(
+    problems.splice(0).map((text) => /status of (\d+)/.exec(text)?.[1]),
+    ["401", "403"],
+  );
 });

@@ -11,7 +11,10 @@ export default [
     languageOptions: { globals: globals.browser },
     rules: {
       // Keys and payloads must never be parsed as markup.
-      "no-restricted-properties": ["error", ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({ property }))],
+      "no-restricted-properties": [
+        "error",
+        ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({ property })),
+      ],
     },
   },
 ];

@@ -10,15 +10,12 @@ import socket
 import ssl
 import subprocess
 import tempfile
-import threading
 import time
 import unittest
-from pathlib import Path
 from urllib.parse import urlencode
 
 import redis
 
-PROMTOOL = Path(__file__).parents[2] / "build/tools/usr/bin/promtool"
 ACTION = {"X-Requested-With": "millrace"}
 
 
@@ -79,10 +76,13 @@ class HttpTestCase(unittest.TestCase):
             time.sleep(0.02)
         return result
 
+    def open_socket(self, port):
+        return self.enterContext(socket.create_connection(("127.0.0.1", port), timeout=60))
+
     def send_raw(self, request):
-        with socket.create_connection(("127.0.0.1", self.http_port), timeout=60) as connection:
-            connection.sendall(request)
-            return connection.recv(4096)
+        connection = self.open_socket(self.http_port)
+        connection.sendall(request)
+        return connection.recv(4096)
 
 
 class GuardTest(HttpTestCase):
@@ -133,7 +133,7 @@ class GuardTest(HttpTestCase):
 
     def test_silent_connections_do_not_keep_others_out(self):
         self.start()
-        crowd = [self.enterContext(socket.create_connection(("127.0.0.1", self.http_port), 60)) for _ in range(300)]
+        crowd = [self.open_socket(self.http_port) for _ in range(300)]
         self.assertEqual(self.status("/readyz"), 200)
         self.assertEqual(crowd[0].recv(1), b"")
 
@@ -154,7 +154,7 @@ class UsersTest(HttpTestCase):
             self.assertEqual(self.status(path), 200)
         for headers in [{}, basic("default", "wrong"), basic("nobody", "secret"), {"Authorization": "Bearer x"},
                         {"Authorization": "Basic !"}]:
-            for path in ["overview", "queues", "queue", "messages", "groups", "group", "schedule", "clients", "channels"]:
+            for path in "overview queues queue messages groups group schedule clients channels".split():
                 self.assertEqual(self.status("/api/" + path, headers, key="mine:list", group="g"), 401, path)
             self.assertIn("Basic", self.fetch("/metrics", headers).headers["WWW-Authenticate"])
             self.assertEqual(self.status("/api/run", {**ACTION, **headers}, "POST", key="mine:later", member="m"), 401)
@@ -177,7 +177,8 @@ class UsersTest(HttpTestCase):
             self.assertEqual(self.status("/api/" + path, self.reader, key="theirs:stream", group="g"), 403, path)
         self.assertEqual(self.status("/api/messages", self.reader, key="mine:list", db=1), 403)
         for kind, name in [("channel", "theirs:news"), ("pattern", "*")]:
-            self.assertEqual(self.status("/api/tail", {**ACTION, **self.reader}, "POST", id=1, kind=kind, name=name), 403)
+            tail = {"id": 1, "kind": kind, "name": name}
+            self.assertEqual(self.status("/api/tail", {**ACTION, **self.reader}, "POST", **tail), 403)
 
     def test_the_rules_of_two_selectors_do_not_add_up(self):
         self.run_command("ACL", "SETUSER", "reader", "(~theirs:* +get)")
@@ -259,7 +260,7 @@ class ActionsTest(HttpTestCase):
 class MetricsTest(HttpTestCase):
     def scrape(self):
         text = self.fetch("/metrics").text
-        checked = subprocess.run([PROMTOOL, "check", "metrics"], input=text, capture_output=True, text=True)
+        checked = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
         self.assertEqual((checked.returncode, checked.stdout + checked.stderr), (0, ""))
         lines = [line for line in text.split("\n") if line and not line.startswith("#")]
         samples = {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines)}
@@ -299,6 +300,17 @@ class MetricsTest(HttpTestCase):
 
 
 class LifeTest(HttpTestCase):
+    def start_endless_script(self):
+        self.open_socket(self.port).sendall(b'EVAL "while 1 do end" 0\r\n')
+
+    def test_it_stays_ready_for_consumers_while_memory_is_short(self):
+        self.start()
+        self.client.config_set("maxmemory", 1)
+        self.assertRaisesRegex(redis.ResponseError, "OOM", self.client.rpush, "q", "x")
+        response = self.fetch("/readyz")
+        self.assertEqual((response.status, response.text), (200, "ready for consumers only: memory is short\n"))
+        self.assertIn("millrace_memory_short 1\n", self.fetch("/metrics").text)
+
     def test_a_taken_port_stops_the_broker_only_if_it_was_asked_for(self):
         taken = self.enterContext(socket.create_server(("127.0.0.1", 0)))
         self.launch("--port", "0", "--http-port", str(taken.getsockname()[1]))
@@ -333,13 +345,18 @@ class LifeTest(HttpTestCase):
 
     def test_it_is_healthy_but_not_ready_while_a_script_is_busy(self):
         self.start("--busy-reply-threshold", "10")
-        script = threading.Thread(target=self.assertRaises, args=[redis.ResponseError, self.client.eval, "while 1 do end", 0])
-        script.start()
+        self.start_endless_script()
         self.until(lambda: "BUSY" in self.fetch("/readyz").text)
         self.assertEqual([self.status(path) for path in ["/healthz", "/readyz", "/api/queues"]], [200, 503, 503])
         self.client.script_kill()
-        script.join()
-        self.assertEqual(self.status("/readyz"), 200)
+        self.until(lambda: self.status("/readyz") == 200)
+
+    def test_requests_that_wait_for_the_engine_leave_room_for_health_checks(self):
+        self.start("--busy-reply-threshold", "600000")
+        self.start_endless_script()
+        for _ in range(200):
+            self.open_socket(self.http_port).sendall(b"GET /readyz HTTP/1.1\r\n\r\n")
+        self.assertEqual(self.status("/healthz"), 200)
 
     def test_it_is_healthy_but_not_ready_while_it_stops(self):
         self.start()

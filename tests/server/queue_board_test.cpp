@@ -7,6 +7,7 @@
 #include "broker/store/page_pool.h"
 #include "server/broker.h"
 #include "server/web/exposition.h"
+#include "server/web/ranking.h"
 #include "server/web/totals.h"
 #include "tests/support/test_broker.h"
 
@@ -227,23 +228,20 @@ TEST_F(QueueBoardTest, ASweepReadsFewSpilledPagesAndLaterOnesFillInTheRest) {
 
 TEST(RankingTest, PagesAreThoseOfAFullSort) {
   Random random{1};
-  std::vector<Bytes> names(100);
-  std::vector<std::pair<int, View>> sorted;
-  web::Ranking<View> ranking;
-  for (size_t i = 0; i < names.size(); ++i) {
-    const auto weight = static_cast<int>(random.below(5));
-    names[i] = std::to_string(i);
-    sorted.emplace_back(-weight, names[i]);
-    ranking.add(names[i], weight, {names[i]});
-  }
+  std::vector<std::pair<int, Bytes>> items(200);
+  for (size_t i = 0; i < items.size(); ++i) items[i] = {-static_cast<int>(random.below(5)), std::to_string(i)};
+  auto sorted = items;
   std::ranges::sort(sorted);
-  for (size_t offset = 0; offset < 120; offset += 30) {
-    const auto page = ranking.page(offset, 30);
-    ASSERT_EQ(page.size(), std::min<size_t>(30, names.size() - offset));
-    for (size_t i = 0; i < page.size(); ++i) EXPECT_EQ(page[i], sorted[offset + i].second);
+  for (const bool is_reversed : {false, true}) {
+    for (const size_t offset : {0, 1, 30, 190, 200, 1000}) {
+      web::Ranking<View> ranking{offset, 20, is_reversed};
+      for (const auto& [lightness, name] : items) ranking.add(name, -lightness, {name});
+      std::vector<View> expected;
+      for (size_t i = offset; i < std::min(offset + 20, sorted.size()); ++i) expected.emplace_back(sorted[i].second);
+      EXPECT_EQ(ranking.page(), expected);
+    }
+    std::ranges::reverse(sorted);
   }
-  EXPECT_THAT(ranking.page(0, 1, true), testing::ElementsAre(sorted.back().second));
-  EXPECT_THAT(ranking.page(1000, 1), testing::IsEmpty());
 }
 
 TEST(LabelTest, AnyNameBecomesTextOfItsOwn) {

@@ -1,7 +1,7 @@
 // The pages about clients, and about what they listen to.
 
 #include "server/web/api/routes.h"
-#include "server/web/totals.h"
+#include "server/web/ranking.h"
 
 namespace millrace::web {
 namespace {
@@ -120,11 +120,11 @@ Json list_channels(const Exchange& exchange) {
     return Json{{"is_partial", seen == max_searched_channels}, {"total", topics.size()}, {"rows", Json::array()}};
   });
 
-  Ranking<const Topic*> ranking;
+  Ranking<const Topic*> ranking{exchange.request.number("offset", 0), page_size};
   for (const Topic& topic : topics) {
     ranking.add(&topic, static_cast<double>(topic.subscribers), {topic.name, 0, topic.kind});
   }
-  for (const Topic* topic : ranking.page(exchange.request.number("offset", 0), page_size)) {
+  for (const Topic* topic : ranking.page()) {
     page["rows"].push_back(
         {{"kind", topic->kind}, {"name", bytes_json(topic->name)}, {"subscribers", topic->subscribers}});
   }

@@ -2,6 +2,7 @@
 
 #include "server/web/api/routes.h"
 #include "server/web/figures.h"
+#include "server/web/ranking.h"
 #include "server/web/totals.h"
 
 namespace millrace::web {
@@ -158,16 +159,16 @@ Json show_overview(const Exchange& exchange) {
 
   exchange.queues.read([&](const QueueBoard& board) {
     Totals all;
-    Ranking<const QueueRow*> deepest;
-    Ranking<const QueueRow*> busiest;
+    Ranking<const QueueRow*> deepest{0, shown};
+    Ranking<const QueueRow*> busiest{0, shown};
     board.for_each(*viewer, [&](const QueueRow& row) {
       all.add(row, board.time());
       if (row.depth() > 0) deepest.add(&row, weight(row.depth()), {row.name, row.db});
       if (row.rate_in + row.rate_out > 0) busiest.add(&row, row.rate_in + row.rate_out, {row.name, row.db});
     });
     overview["totals"] = describe_totals(all, board);
-    overview["deepest"] = describe_rows(deepest.page(0, shown), board);
-    overview["busiest"] = describe_rows(busiest.page(0, shown), board);
+    overview["deepest"] = describe_rows(deepest.page(), board);
+    overview["busiest"] = describe_rows(busiest.page(), board);
   });
   return overview;
 }
@@ -179,7 +180,7 @@ Json list_queues(const Exchange& exchange) {
   const Viewer viewer = exchange.viewer();
   Json page;
   exchange.queues.read([&](const QueueBoard& board) {
-    Ranking<const QueueRow*> ranking;
+    Ranking<const QueueRow*> ranking{window.offset, page_size, window.is_reversed};
     board.for_each(viewer, [&](const QueueRow& row) {
       const bool is_of_type = !type || *type == row.type_name() || (type == "limited" && row.limit);
       if (is_of_type && matches(row.name, window.search)) {
@@ -189,7 +190,7 @@ Json list_queues(const Exchange& exchange) {
     page = {{"time", board.time()},
             {"total", ranking.size()},
             {"unlisted", viewer.sees_all() ? board.unlisted() : 0},
-            {"rows", describe_rows(ranking.page(window.offset, page_size, window.is_reversed), board)}};
+            {"rows", describe_rows(ranking.page(), board)}};
   });
   return page;
 }
@@ -200,7 +201,7 @@ Json list_groups(const Exchange& exchange) {
   const Viewer viewer = exchange.viewer();
   Json page;
   exchange.queues.read([&](const QueueBoard& board) {
-    Ranking<GroupRow> ranking;
+    Ranking<GroupRow> ranking{window.offset, page_size, window.is_reversed};
     board.for_each(viewer, [&](const QueueRow& stream) {
       for (const GroupVitals& group : stream.vitals.groups) {
         if (!matches(stream.name, window.search) && !matches(group.name, window.search)) continue;
@@ -209,7 +210,7 @@ Json list_groups(const Exchange& exchange) {
       }
     });
     page = {{"time", board.time()}, {"total", ranking.size()}, {"rows", Json::array()}};
-    for (const auto& [stream, group] : ranking.page(window.offset, page_size, window.is_reversed)) {
+    for (const auto& [stream, group] : ranking.page()) {
       Json row = describe_group(*group, board.time());
       row.update({{"db", stream->db}, {"key", bytes_json(stream->name)}});
       page["rows"].push_back(std::move(row));
@@ -226,16 +227,17 @@ Json show_schedule(const Exchange& exchange) {
   std::vector<std::pair<int, Bytes>> first_sets;
   exchange.queues.read([&](const QueueBoard& board) {
     Totals all;
-    Ranking<const QueueRow*> ranking;
+    Ranking<const QueueRow*> ranking{window.offset, page_size};
+    Ranking<const QueueRow*> most_urgent{0, merged_sets};
     board.for_each(viewer, [&](const QueueRow& row) {
       if (row.vitals.scheduled == 0 || !matches(row.name, window.search)) return;
       all.add(row, board.time());
-      ranking.add(&row, urgency_of(row), {row.name, row.db});
+      for (auto* each : {&ranking, &most_urgent}) each->add(&row, urgency_of(row), {row.name, row.db});
     });
-    for (const QueueRow* row : ranking.page(0, merged_sets)) first_sets.emplace_back(row->db, row->name);
+    for (const QueueRow* row : most_urgent.page()) first_sets.emplace_back(row->db, row->name);
     page = {{"totals", describe_totals(all, board)},
             {"total", ranking.size()},
-            {"rows", describe_rows(ranking.page(window.offset, page_size), board)}};
+            {"rows", describe_rows(ranking.page(), board)}};
   });
   page.update(exchange.read([&](const Visit& visit) {
     const bool may_list = may_run(visit.engine(), visit.user(), "zrange");

@@ -1,5 +1,6 @@
 #include "server/web/http/server.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/core.h>
 
 #include <asio/co_spawn.hpp>
@@ -37,6 +38,10 @@ constexpr View head_too_large =
     "HTTP/1.1 431 Request Header Fields Too Large\r\nConnection: close\r\nContent-Length: 0\r\n\r\n";
 
 std::string spell(const tcp::endpoint& endpoint) { return (std::ostringstream{} << endpoint).str(); }
+
+Response refuse_for_overload(const Request& /*request*/) {
+  return {.status = status::unavailable, .body = "Too many requests are waiting.\n"};
+}
 
 struct Link : std::enable_shared_from_this<Link> {
   explicit Link(tcp::socket accepted) : socket{std::move(accepted)}, deadline{socket.get_executor()} {}
@@ -158,10 +163,14 @@ class HttpServer::Impl {
       if (!error) {
         link.await_site();
         const View head = View{input}.substr(0, size);
-        if (site_.may_wait(head.substr(head.find(' ') + 1))) {
-          answer = co_await asio::co_spawn(workers_, answer_later(head, peer), use_awaitable);
-        } else {
+        if (!site_.may_wait(head.substr(head.find(' ') + 1))) {
           answer = answer_now(head, peer);
+        } else if (waiting_ > options_.max_connections / 2) {
+          answer = answer_head(head, peer, refuse_for_overload);
+        } else {
+          ++waiting_;
+          const absl::Cleanup end_wait = [this] { --waiting_; };
+          answer = co_await asio::co_spawn(workers_, answer_later(head, peer), use_awaitable);
         }
         input.erase(0, size);
       }
@@ -180,6 +189,7 @@ class HttpServer::Impl {
   Site& site_;
   std::vector<std::string> urls_;
   std::vector<std::weak_ptr<Link>> links_;
+  size_t waiting_ = 0;  // For a worker. These cannot be closed to make room, so they get only half of it.
   asio::io_context io_{1};
   asio::thread_pool workers_{worker_count};
   std::list<tcp::acceptor> acceptors_;

@@ -48,7 +48,8 @@ async function logOut() {
   start();
 }
 
-const tool = (label, picture, onclick) => h("button.button.quiet", { title: label, "aria-label": label, onclick }, icon(picture));
+const tool = (label, picture, onclick) =>
+  h("button.button.quiet", { title: label, "aria-label": label, onclick }, icon(picture));
 
 function showPage(navigation, main) {
   page?.leave();
@@ -57,7 +58,12 @@ function showPage(navigation, main) {
   const section = sections.find(({ pages }) => Object.hasOwn(pages, path));
   navigation.show(
     sections.map((each) =>
-      h("a", { href: link(Object.keys(each.pages)[0]), "aria-current": each === section && "page" }, icon(each.picture), each.title),
+      h(
+        "a",
+        { href: link(Object.keys(each.pages)[0]), "aria-current": each === section && "page" },
+        icon(each.picture),
+        each.title,
+      ),
     ),
   );
   document.title = `${section?.title ?? "Not found"} · Millrace`;
@@ -71,8 +77,10 @@ function showPage(navigation, main) {
     const isRefused = errors[0]?.status >= 400 && errors[0].status < 500;
     content.hidden = isRefused;
     content.classList.toggle("stale", Boolean(errors[0]));
-    if (!isRefused) return trouble.show(error && banner("danger", error.message, error.status !== 403 && " Trying again…"));
-    const [picture, title] = error.status === 403 ? ["lock", "You may not see this"] : ["alert", "This cannot be shown"];
+    if (!isRefused)
+      return trouble.show(error && banner("danger", error.message, error.status !== 403 && " Trying again…"));
+    const [picture, title] =
+      error.status === 403 ? ["lock", "You may not see this"] : ["alert", "This cannot be shown"];
     trouble.show(h("div.card", empty(picture, title, error.message)));
   });
   content.append(...(section ? section.pages[path](page) : [h("div.card", empty("search", "There is no such page"))]));
@@ -106,7 +114,7 @@ async function start() {
     const session = await get("session");
     if (session.user !== null) return showShell(session);
     // The broker may need no login any more.
-    if (hasLogin()) return forgetLogin(), start();
+    if (hasLogin()) return (forgetLogin(), start());
     showAlone(login(start));
     app.querySelector("[type=password]").focus();
   } catch (error) {

@@ -15,7 +15,8 @@ export const hasLogin = () => sessionStorage.getItem(tokenKey) !== null;
 
 async function send(method, path, parameters, authorization) {
   const headers = { "X-Requested-With": "millrace" };
-  if (authorization || hasLogin()) headers.Authorization = authorization ?? `Bearer ${sessionStorage.getItem(tokenKey)}`;
+  if (authorization || hasLogin())
+    headers.Authorization = authorization ?? `Bearer ${sessionStorage.getItem(tokenKey)}`;
   let response, text;
   try {
     response = await fetch(`api/${path}${query(parameters)}`, { method, headers, signal: AbortSignal.timeout(20_000) });

@@ -7,11 +7,13 @@ import { size } from "./format.js";
 export const isWhole = (bytes) => typeof bytes === "string";
 export const startOf = (bytes) => (isWhole(bytes) ? bytes : bytes.start);
 export const sizeOf = (bytes) => (isWhole(bytes) ? bytes.length : bytes.size);
-export const fromText = (text) => Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join("");
+export const fromText = (text) =>
+  Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join("");
 
 const hex = (character) => character.charCodeAt(0).toString(16).padStart(2, "0");
 export const toUrl = (bytes) => bytes.replace(/[^\w.:~-]/g, (byte) => `%${hex(byte)}`);
-export const fromUrl = (text) => text.replace(/%([\da-f]{2})/gi, (_, digits) => String.fromCharCode(parseInt(digits, 16)));
+export const fromUrl = (text) =>
+  text.replace(/%([\da-f]{2})/gi, (_, digits) => String.fromCharCode(parseInt(digits, 16)));
 
 const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 const pieces = /[ -~]+|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}|[^]/g;
@@ -51,7 +53,10 @@ export const name = (bytes) => h("span.name", { title: plainText(bytes) }, show(
 /** One line of words, each of which may be long. */
 export function preview(words) {
   const shortened = (word) => (sizeOf(word) > 200 ? { start: startOf(word).slice(0, 200) } : word);
-  return h("span.preview", words.map((word) => [word instanceof Node ? word : show(shortened(word)), " "]));
+  return h(
+    "span.preview",
+    words.map((word) => [word instanceof Node ? word : show(shortened(word)), " "]),
+  );
 }
 
 /** Indents JSON without parsing it into values, which would round its numbers. Null if it is not JSON. */

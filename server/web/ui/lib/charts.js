@@ -4,10 +4,13 @@ import { card } from "./parts.js";
 
 const longestSpan = 300_000;
 const shortestSpan = 30_000;
+const longestGap = 5000;
 
 /** Adds `{ time, ... }` to a history, which keeps five minutes. */
 export function record(history, sample) {
   if (history.at(-1)?.time === sample.time) return;
+  // Nothing is known of the time when nobody looked, so the lines break there.
+  if (sample.time - history.at(-1)?.time > longestGap) history.push({ time: sample.time - 1 });
   history.push(sample);
   while (history[0].time < sample.time - longestSpan) history.shift();
 }
@@ -26,6 +29,9 @@ function colour(name, opacity = 1) {
 
 const tones = ["first", "second"];
 
+const isAlone = ({ dataset, dataIndex }) =>
+  [-1, 1].every((step) => (dataset?.data[dataIndex + step]?.y ?? null) === null);
+
 function optionsFor(format, history, highest) {
   const end = history.at(-1)?.time ?? Date.now();
   const span = Math.max(end - (history[0]?.time ?? end), shortestSpan);
@@ -42,7 +48,10 @@ function optionsFor(format, history, highest) {
     maintainAspectRatio: false,
     parsing: false,
     interaction: { mode: "index", intersect: false },
-    elements: { point: { radius: 0 }, line: { borderWidth: 1.75, cubicInterpolationMode: "monotone" } },
+    elements: {
+      point: { radius: (point) => (isAlone(point) ? 1.5 : 0) },
+      line: { borderWidth: 1.75, cubicInterpolationMode: "monotone" },
+    },
     scales: {
       x: {
         type: "linear",
@@ -56,7 +65,13 @@ function optionsFor(format, history, highest) {
         min: 0,
         max: highest > 0 ? undefined : 1,
         grid: { color: colour("line"), drawBorder: false, drawTicks: false },
-        ticks: { ...ticks, callback: (value) => (highest > 0 || value === 0 ? format(value) : ""), maxTicksLimit: 4, padding: 8, stepSize },
+        ticks: {
+          ...ticks,
+          callback: (value) => (highest > 0 || value === 0 ? format(value) : ""),
+          maxTicksLimit: 4,
+          padding: 8,
+          stepSize,
+        },
       },
     },
     plugins: {
@@ -118,13 +133,13 @@ export class Sparklines {
 
   of(row) {
     const depths = this.#depths.get(Sparklines.#name(row));
-    const highest = Math.max(...depths, 1);
-    const points = depths.map((depth, index) => `${(96 * index) / (depths.length - 1)},${21 - (19 * depth) / highest}`);
+    const [lowest, highest] = [Math.min(...depths), Math.max(...depths)];
+    const y = (depth) => (highest === lowest ? 11 : 20 - (18 * (depth - lowest)) / (highest - lowest));
+    const points = depths.map((depth, index) => `${(96 * index) / (depths.length - 1)},${y(depth)}`).join(" ");
     return h(
       "svg.sparkline",
-      { viewBox: "0 0 96 22", "aria-hidden": "true" },
-      h("polygon", { points: `0,22 ${points.join(" ")} 96,22` }),
-      h("polyline", { points: points.join(" ") }),
+      { class: highest === lowest && "flat", viewBox: "0 0 96 22", "aria-hidden": "true" },
+      h("polyline", { points }),
     );
   }
 

@@ -1,6 +1,6 @@
 // Nothing here parses markup: a string is always a text node.
 
-const svgTags = new Set(["svg", "path", "polyline", "polygon"]);
+const svgTags = new Set(["svg", "path", "polyline"]);
 const events = ["onclick", "oninput", "onsubmit"];
 
 const nodesOf = (children) =>
@@ -33,7 +33,8 @@ function morph(node, wanted) {
     return;
   }
   for (const name of node.getAttributeNames()) if (!wanted.hasAttribute(name)) node.removeAttribute(name);
-  for (const { name, value } of wanted.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+  for (const { name, value } of wanted.attributes)
+    if (node.getAttribute(name) !== value) node.setAttribute(name, value);
   for (const name of events) node[name] = wanted[name];
   morphChildren(node, [...wanted.childNodes]);
 }

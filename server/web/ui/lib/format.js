@@ -46,4 +46,5 @@ export const clock = (millis) => new Date(millis).toLocaleTimeString("en-GB");
 
 /** Numbers that clients chose, as scores and ids are, need not be times. */
 export const isTime = (millis) => millis >= 1e11 && millis < 1e14;
-export const dateTime = (millis) => new Date(millis).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "long" });
+export const dateTime = (millis) =>
+  new Date(millis).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "long" });

@@ -20,4 +20,5 @@ const paths = {
   redrive: "M4 4v5h5M4.5 9A8 8 0 1 1 4.5 15",
 };
 
-export const icon = (name) => h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, h("path", { d: paths[name] }));
+export const icon = (name) =>
+  h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, h("path", { d: paths[name] }));

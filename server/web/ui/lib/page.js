@@ -21,7 +21,10 @@ export class Page {
       clearTimeout(timer);
       const turn = ++latest;
       if (document.hidden || this.#life.signal.aborted) return;
-      const [data, error] = await load().then((loaded) => [loaded, null], (thrown) => [null, thrown]);
+      const [data, error] = await load().then(
+        (loaded) => [loaded, null],
+        (thrown) => [null, thrown],
+      );
       if (turn !== latest || this.#life.signal.aborted) return;
       if (error && !(error instanceof ApiError)) throw error;
       // Asking again would only fill ACL LOG.

@@ -11,7 +11,12 @@ export const banner = (tone, ...text) =>
   h("div.banner", { class: tone }, icon(tone === "good" ? "check" : "alert"), h("span", text));
 
 export function heading({ title, note, trail = [], tools }) {
-  const steps = trail.length > 0 && h("div.trail", trail.map((step) => [step, h("span", "/")]));
+  const steps =
+    trail.length > 0 &&
+    h(
+      "div.trail",
+      trail.map((step) => [step, h("span", "/")]),
+    );
   return h("div.heading", h("div", steps, h("h1", title), note && h("p", note)), tools && h("div.row", tools));
 }
 
@@ -34,7 +39,11 @@ export const tiles = (...all) =>
   );
 
 /** Each is `[label, value]`. */
-export const facts = (...all) => h("dl.facts", all.filter(Boolean).map(([label, value]) => [h("dt", label), h("dd", value)]));
+export const facts = (...all) =>
+  h(
+    "dl.facts",
+    all.filter(Boolean).map(([label, value]) => [h("dt", label), h("dd", value)]),
+  );
 
 export const button = (label, onclick, { style, picture, disabled } = {}) =>
   h("button.button", { type: "button", class: style, onclick, disabled }, picture && icon(picture), label);
@@ -58,7 +67,11 @@ export function searchBox(page, label) {
     timer = setTimeout(() => page.change({ search: fromText(target.value) || null, offset: null, from: null }), 150);
   };
   const value = toText(page.parameters.search ?? "");
-  return h("div.search", icon("search"), h("input", { type: "search", placeholder: label, "aria-label": label, value, oninput }));
+  return h(
+    "div.search",
+    icon("search"),
+    h("input", { type: "search", placeholder: label, "aria-label": label, value, oninput }),
+  );
 }
 
 export const noMatch = () => empty("search", "Nothing matches", "Try another name, or a part of one.");

@@ -49,7 +49,9 @@ export function pager(page, { total, rows }) {
   const offset = Number(page.parameters.offset ?? 0);
   const move = (to) => () => page.change({ offset: to > 0 ? to : null });
   return footer(
-    rows.length === 0 ? `${count(total)} in all` : `${count(offset + 1)}–${count(offset + rows.length)} of ${count(total)}`,
+    rows.length === 0
+      ? `${count(total)} in all`
+      : `${count(offset + 1)}–${count(offset + rows.length)} of ${count(total)}`,
     offset > 0 ? move(Math.min(offset, total) - pageSize) : null,
     offset + pageSize < total ? move(offset + pageSize) : null,
   );

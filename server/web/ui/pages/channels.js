@@ -18,7 +18,11 @@ const messageColumns = (kind) =>
   [
     { title: "Seen", style: "muted", cell: (row) => clock(row.time) },
     kind === "pattern" && { title: "Channel", cell: (row) => name(row.channel) },
-    { title: "Payload", style: "grow", cell: (row) => h("div.line", h("button.plain", { onclick: () => read(row) }, preview([row.value]))) },
+    {
+      title: "Payload",
+      style: "grow",
+      cell: (row) => h("div.line", h("button.plain", { onclick: () => read(row) }, preview([row.value]))),
+    },
     { title: "Size", style: "number muted lesser", cell: (row) => size(sizeOf(row.value)) },
   ].filter(Boolean);
 
@@ -34,7 +38,11 @@ class Tail {
   #poll;
 
   constructor(page) {
-    const kind = h("select", { "aria-label": "Kind" }, ["channel", "pattern", "shard"].map((each) => h("option", each)));
+    const kind = h(
+      "select",
+      { "aria-label": "Kind" },
+      ["channel", "pattern", "shard"].map((each) => h("option", each)),
+    );
     const field = h("input", { placeholder: "Channel or pattern", "aria-label": "Channel or pattern", required: true });
     const onsubmit = (event) => {
       event.preventDefault();
@@ -74,17 +82,30 @@ class Tail {
 
   #draw() {
     const topic = this.#topic;
-    if (!topic) return this.#body.show(empty("channels", "Not listening", "Choose a channel, or name one above, to see its messages as they are published."));
+    if (!topic)
+      return this.#body.show(
+        empty(
+          "channels",
+          "Not listening",
+          "Choose a channel, or name one above, to see its messages as they are published.",
+        ),
+      );
     this.#title.show(h("span.muted.line", name(topic.name)), this.#id ? badge("live", "good") : badge("stopped"));
     const stop = () => (this.#stop(), this.#draw());
     this.#tools.show(
-      this.#id ? button("Stop", stop, { style: "small", picture: "pause" }) : button("Go on", () => this.listen(topic), { style: "small", picture: "play" }),
+      this.#id
+        ? button("Stop", stop, { style: "small", picture: "pause" })
+        : button("Go on", () => this.listen(topic), { style: "small", picture: "play" }),
     );
-    const gap = () => h("tr.gap", h("td", { colspan: 4 }, "Some messages are left out here. A busy channel is only sampled."));
+    const gap = () =>
+      h("tr.gap", h("td", { colspan: 4 }, "Some messages are left out here. A busy channel is only sampled."));
     const rows = this.#messages.map((message) => (message.isGap ? gap() : message));
     this.#body.show(
       rows.length > 0
-        ? h("div.bounded.tall", table(messageColumns(topic.kind), rows, (row) => row.serial))
+        ? h(
+            "div.bounded.tall",
+            table(messageColumns(topic.kind), rows, (row) => row.serial),
+          )
         : empty("channels", "No messages yet", "Only what is published from now on is shown."),
     );
   }
@@ -98,18 +119,34 @@ export function channels(page) {
     {
       title: "Channel",
       style: "grow",
-      cell: (row) => h("div.line", h("button.plain", { onclick: () => listen(row) }, name(row.name)), row.kind !== "channel" && badge(row.kind, "second")),
+      cell: (row) =>
+        h(
+          "div.line",
+          h("button.plain", { onclick: () => listen(row) }, name(row.name)),
+          row.kind !== "channel" && badge(row.kind, "second"),
+        ),
     },
     { title: "Subscribers", style: "number", cell: (row) => count(row.subscribers) },
     { style: "buttons", cell: (row) => button("Tail", () => listen(row), { style: "small" }) },
   ];
   const nothing = () =>
-    page.parameters.search ? noMatch() : empty("channels", "Nobody is subscribed", "A channel is listed while it has subscribers.");
+    page.parameters.search
+      ? noMatch()
+      : empty("channels", "Nobody is subscribed", "A channel is listed while it has subscribers.");
 
-  page.poll(2000, () => get("channels", page.parameters), (data) => {
-    warning.show(data.is_partial && banner("warning", "There are too many channels to list them all. Any of them can be tailed by name."));
-    list.show(data.total === 0 ? nothing() : [table(columns, data.rows, (row) => [row.kind, row.name]), pager(page, data)]);
-  });
+  page.poll(
+    2000,
+    () => get("channels", page.parameters),
+    (data) => {
+      warning.show(
+        data.is_partial &&
+          banner("warning", "There are too many channels to list them all. Any of them can be tailed by name."),
+      );
+      list.show(
+        data.total === 0 ? nothing() : [table(columns, data.rows, (row) => [row.kind, row.name]), pager(page, data)],
+      );
+    },
+  );
   const tail = new Tail(page);
   return [
     heading({ title: "Channels", note: "Channels and patterns that have subscribers" }),

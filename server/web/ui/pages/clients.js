@@ -13,7 +13,12 @@ const columns = [
     title: "Client",
     style: "grow",
     cell: (row) =>
-      h("div.line", name(row.name || row.address), databaseBadge(row.db), row.state !== "" && badge(row.state, tones[row.state])),
+      h(
+        "div.line",
+        name(row.name || row.address),
+        databaseBadge(row.db),
+        row.state !== "" && badge(row.state, tones[row.state]),
+      ),
   },
   { title: "Address", style: "muted least", cell: (row) => name(row.address) },
   { title: "User", style: "lesser", cell: (row) => name(row.user) },
@@ -34,7 +39,8 @@ export function clients(page) {
     return get("clients", { search, from: trail.place });
   };
   page.poll(2000, load, ({ rows, total, blocked, next }) => {
-    if (total === 0) return list.show(empty("clients", "No client is connected", "Any Redis client can connect to the data port."));
+    if (total === 0)
+      return list.show(empty("clients", "No client is connected", "Any Redis client can connect to the data port."));
     const later = empty("search", "Nothing matches so far", "A search covers some of the clients at a time.");
     list.show(
       rows.length > 0 ? table(columns, rows, (row) => row.id) : next === null ? noMatch() : later,
@@ -43,6 +49,6 @@ export function clients(page) {
   });
   return [
     heading({ title: "Clients", note: "Connections to the data port, oldest first" }),
-    h("section.card", h("header", searchBox(page, "Search names, addresses, users")), list),
+    h("section.card", h("header", searchBox(page, "Search clients")), list),
   ];
 }

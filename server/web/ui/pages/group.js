@@ -38,7 +38,11 @@ function pendingEntries(queue, trail, { entries, pending, count: perPage }) {
     { title: "Id", cell: ([id]) => h("code", id) },
     { title: "Consumer", style: "grow", cell: ([, owner, idle]) => (idle < 0 ? badge("waiting") : name(owner)) },
     { title: "Held for", style: "number lesser", cell: ([, , idle]) => duration(idle < 0 ? null : idle) },
-    { title: "Deliveries", style: "number lesser", cell: ([, , , deliveries]) => h("span", { class: deliveries > 1 && "warning" }, count(deliveries)) },
+    {
+      title: "Deliveries",
+      style: "number lesser",
+      cell: ([, , , deliveries]) => h("span", { class: deliveries > 1 && "warning" }, count(deliveries)),
+    },
     { style: "buttons", cell: ([id]) => button("Read", () => readMessage(queue, { id }), { style: "small" }) },
   ];
   const next = entries.length === perPage && pending > perPage ? `(${entries.at(-1)[0]}` : null;
@@ -54,38 +58,54 @@ export function group(page) {
   const trail = new Trail(() => page.refresh());
   let dead = null;
 
-  page.poll(1000, () => get("group", { ...target, from: trail.place }), (data) => {
-    const { info } = data;
-    record(history, { time: data.now, lag: data.lag, pending: data.pending });
-    top.show(
-      heading({
-        trail: [h("a", { href: link("groups") }, "Groups"), queueLink(target)],
-        title: [name(groupName), data.is_paused && badge("paused", "warning"), databaseBadge(db)],
-        note: info.policy ? h("span.line", "Policy:", preview(info.policy)) : "No policy: an entry stays with its consumer until it is claimed",
-        tools: pauseButton(page, { ...target, is_paused: data.is_paused }, data.is_paused && "primary"),
-      }),
-      info["hold-reason"] && banner("warning", "Dead entries are held: ", plainText(info["hold-reason"])),
-      info.stalled > 0 && banner("warning", "No more entries can be parked, so one busy ORDERBY value holds up the others."),
-      summary(data),
-    );
-    chart.draw(history);
-    members.show(consumers(data));
-    pending.show(pendingEntries({ db, key }, trail, data));
-    const deadKey = isWhole(data.dead_key) ? data.dead_key : null;
-    if (deadKey === dead) return;
-    dead = deadKey;
-    deadName.show(dead !== null && h("span.muted.line", "in", queueLink({ db, key: dead })));
-    letters.refresh();
-  });
+  page.poll(
+    1000,
+    () => get("group", { ...target, from: trail.place }),
+    (data) => {
+      const { info } = data;
+      record(history, { time: data.now, lag: data.lag, pending: data.pending });
+      top.show(
+        heading({
+          trail: [h("a", { href: link("groups") }, "Groups"), queueLink(target)],
+          title: [name(groupName), data.is_paused && badge("paused", "warning"), databaseBadge(db)],
+          note: info.policy
+            ? h("span.line", "Policy:", preview(info.policy))
+            : "No policy: an entry stays with its consumer until it is claimed",
+          tools: pauseButton(page, { ...target, is_paused: data.is_paused }, data.is_paused && "primary"),
+        }),
+        info["hold-reason"] && banner("warning", "Dead entries are held: ", plainText(info["hold-reason"])),
+        info.stalled > 0 &&
+          banner("warning", "No more entries can be parked, so one busy ORDERBY value holds up the others."),
+        summary(data),
+      );
+      chart.draw(history);
+      members.show(consumers(data));
+      pending.show(pendingEntries({ db, key }, trail, data));
+      const deadKey = isWhole(data.dead_key) ? data.dead_key : null;
+      if (deadKey === dead) return;
+      dead = deadKey;
+      deadName.show(dead !== null && h("span.muted.line", "in", queueLink({ db, key: dead })));
+      letters.refresh();
+    },
+  );
 
   const redriveOldest = async () => {
-    const body = h("p", "Up to 100 of this group's dead letters go back to it, oldest first, for another round of deliveries.");
-    if (await dialog({ title: "Redrive the oldest letters?", body, accept: "Redrive" })) await redrive(page, { ...target, dead });
+    const body = h(
+      "p",
+      "Up to 100 of this group's dead letters go back to it, oldest first, for another round of deliveries.",
+    );
+    if (await dialog({ title: "Redrive the oldest letters?", body, accept: "Redrive" }))
+      await redrive(page, { ...target, dead });
   };
   const letters = messagesCard(page, () => (dead === null ? null : { db, key: dead }), {
     title: ["Dead letters", deadName],
     tools: () => button("Redrive oldest 100", redriveOldest, { picture: "redrive" }),
     nothing: empty("check", "No dead letters"),
   });
-  return [top, h("div.columns", chart, card("Consumers", null, h("div.bounded", members))), letters, card("Pending entries", null, pending)];
+  return [
+    top,
+    h("div.columns", chart, card("Consumers", null, h("div.bounded", members))),
+    letters,
+    card("Pending entries", null, pending),
+  ];
 }

@@ -3,8 +3,20 @@ import { isWhole, name } from "../lib/bytes.js";
 import { act, dialog } from "../lib/dialogs.js";
 import { h, region } from "../lib/dom.js";
 import { count, duration } from "../lib/format.js";
-import { badge, button, databaseBadge, empty, facts, figure, groupLink, heading } from "../lib/parts.js";
-import { loading, noMatch, queueLink, searchBox } from "../lib/parts.js";
+import {
+  badge,
+  button,
+  databaseBadge,
+  empty,
+  facts,
+  figure,
+  groupLink,
+  heading,
+  loading,
+  noMatch,
+  queueLink,
+  searchBox,
+} from "../lib/parts.js";
 import { pager, table } from "../lib/table.js";
 
 export const identifyGroup = ({ db, key, group }) => [db, key, group];
@@ -13,13 +25,17 @@ const which = ({ key, group }) => facts(["Group", name(group)], ["Stream", name(
 
 async function pause(page, target) {
   const text = "Its consumers get no more entries until it is resumed, but can finish what they have. Producers go on.";
-  if (!(await dialog({ title: "Pause this group?", body: [h("p", text), which(target)], accept: "Pause group" }))) return;
+  if (!(await dialog({ title: "Pause this group?", body: [h("p", text), which(target)], accept: "Pause group" })))
+    return;
   await act(page, () => post("pause", target).then(() => ["good", "The group is paused."]));
 }
 
 // A pause takes the place of the policy's MAXPENDING, and the broker may not remember what that was.
 async function resume(page, target) {
-  const before = await get("group", target).then((group) => group.max_pending_before, () => null);
+  const before = await get("group", target).then(
+    (group) => group.max_pending_before,
+    () => null,
+  );
   const limit = h("input", { type: "number", min: 1, step: 1, placeholder: "No limit", value: before });
   const body = [which(target), h("label.field", "Most entries leased at once (MAXPENDING)", limit)];
   if (!(await dialog({ title: "Resume this group?", body, accept: "Resume group" }))) return;
@@ -29,7 +45,11 @@ async function resume(page, target) {
 
 export function pauseButton(page, { db, key, group, is_paused: isPaused }, style) {
   const [label, picture, action] = isPaused ? ["Resume", "play", resume] : ["Pause", "pause", pause];
-  return button(label, () => action(page, { db, key, group }), { style, picture, disabled: !isWhole(key) || !isWhole(group) });
+  return button(label, () => action(page, { db, key, group }), {
+    style,
+    picture,
+    disabled: !isWhole(key) || !isWhole(group),
+  });
 }
 
 export const groupColumns = (page) => [
@@ -38,7 +58,12 @@ export const groupColumns = (page) => [
     style: "grow half",
     cell: (row) => h("div.line", groupLink(row), row.is_paused && badge("paused", "warning")),
   },
-  { title: "Stream", sort: "name", style: "grow half muted lesser", cell: (row) => h("div.line", queueLink(row), databaseBadge(row.db)) },
+  {
+    title: "Stream",
+    sort: "name",
+    style: "grow half muted lesser",
+    cell: (row) => h("div.line", queueLink(row), databaseBadge(row.db)),
+  },
   { title: "Lag", sort: "lag", style: "number", cell: (row) => figure(row.lag, count) },
   { title: "Pending", sort: "pending", style: "number", cell: (row) => figure(row.pending, count) },
   { title: "Consumers", sort: "consumers", style: "number least", cell: (row) => figure(row.consumers, count) },
@@ -52,10 +77,23 @@ export function groups(page) {
   const nothing = () =>
     page.parameters.search
       ? noMatch()
-      : empty("groups", "No groups yet", "A group shares a stream's entries among its consumers.", "XGROUP CREATE jobs workers $ MKSTREAM");
-  page.poll(1000, () => get("groups", page.parameters), (data) => {
-    list.show(data.total === 0 ? nothing() : [table(groupColumns(page), data.rows, identifyGroup, { page, sort: "lag" }), pager(page, data)]);
-  });
+      : empty(
+          "groups",
+          "No groups yet",
+          "A group shares a stream's entries among its consumers.",
+          "XGROUP CREATE jobs workers $ MKSTREAM",
+        );
+  page.poll(
+    1000,
+    () => get("groups", page.parameters),
+    (data) => {
+      list.show(
+        data.total === 0
+          ? nothing()
+          : [table(groupColumns(page), data.rows, identifyGroup, { page, sort: "lag" }), pager(page, data)],
+      );
+    },
+  );
   return [
     heading({ title: "Groups", note: "The consumer groups of all streams" }),
     h("section.card", h("header", searchBox(page, "Search groups and streams")), list),

@@ -17,7 +17,7 @@ export function login(onSuccess) {
     "form.login",
     { onsubmit },
     brand(),
-    h("div", h("h1", "Log in"), h("p.muted", "Use a name and password that the broker's clients could.")),
+    h("div", h("h1", "Log in"), h("p.muted", "With any of this broker's users.")),
     h("label.field", "User", user),
     h("label.field", "Password", password),
     trouble,

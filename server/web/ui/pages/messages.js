@@ -1,7 +1,7 @@
 // The table of a queue's messages, and the dialog that shows one of them.
 
 import { ApiError, get, post } from "../lib/api.js";
-import { isWhole, name, payload, preview, sizeOf, startOf } from "../lib/bytes.js";
+import { isWhole, name, payload, plainText, preview, sizeOf, startOf } from "../lib/bytes.js";
 import { act, dialog, toast } from "../lib/dialogs.js";
 import { h, region } from "../lib/dom.js";
 import { count, dateTime, duration, isTime, plural, size } from "../lib/format.js";
@@ -20,6 +20,15 @@ function originOf(entry) {
   return ["stream", "group", "reason", "deliveries"].every((field) => isWhole(origin[field])) ? origin : null;
 }
 
+const originLabels = {
+  stream: "Stream",
+  group: "Group",
+  id: "Original id",
+  deliveries: "Deliveries",
+  reason: "Reason",
+  consumer: "Last consumer",
+};
+
 function describe(type, row, now) {
   if (type === "list") return [facts(["Position", count(row.index)]), payload("Element", row.value)];
   if (row.info?.command) return describeScheduled(row, now);
@@ -31,7 +40,10 @@ function describe(type, row, now) {
     facts(
       ["Id", h("code", row.id)],
       isTime(arrival) && [origin ? "Died" : "Added", dateTime(arrival)],
-      ...Object.entries(origin ?? {}).map(([field, value]) => [name(`_q.${field}`), name(value)]),
+      ...Object.entries(origin ?? {}).map(([field, value]) => [
+        Object.hasOwn(originLabels, field) ? originLabels[field] : name(field),
+        name(value),
+      ]),
     ),
     fields.length > 500 && banner("warning", "This entry may have more fields than are shown."),
     fields.map(([field, value]) => payload(name(field), value)),
@@ -41,7 +53,8 @@ function describe(type, row, now) {
 /** Reads one message again, since a table has only the start of each. `seen` is the row, or has just an entry's id. */
 export async function readMessage(queue, seen) {
   const shown = seen.value ?? seen.member;
-  const show = (type, row, now) => dialog({ title: "Message", body: describe(type, row, now) });
+  const show = (type, row, now) =>
+    dialog({ title: type === "stream" && originOf(row) ? "Dead letter" : "Message", body: describe(type, row, now) });
   if (seen.value !== undefined && isWhole(shown)) return show("list", seen);
   try {
     const { type, rows, now } = await get("messages", { ...queue, from: seen.id ?? seen.index, whole: 1 });
@@ -64,19 +77,31 @@ export const redrive = (page, request) =>
     let counts = await post("redrive", request);
     const question = {
       title: "Add as a new entry?",
-      body: h("p", "The letter was skipped. If its original entry is gone it can be added again, but then every group of the stream gets it."),
+      body: h(
+        "p",
+        "The letter was skipped. If its original entry is gone it can be added again, but then every group of the stream gets it.",
+      ),
       accept: "Add to the stream",
     };
-    if (request.id && counts.skipped > 0 && (await dialog(question))) counts = await post("redrive", { ...request, append: 1 });
+    if (request.id && counts.skipped > 0 && (await dialog(question)))
+      counts = await post("redrive", { ...request, append: 1 });
     const redriven = `Redrove ${plural(counts.requeued + counts.appended, "letter")}`;
-    return counts.skipped > 0 ? ["warning", `${redriven}, and skipped ${count(counts.skipped)}.`] : ["good", `${redriven}.`];
+    return counts.skipped > 0
+      ? ["warning", `${redriven}, and skipped ${count(counts.skipped)}.`]
+      : ["good", `${redriven}.`];
   });
 
 function columnsFor(page, queue, { type, now, rows }) {
-  const opener = (row, words) => h("div.line", h("button.plain", { onclick: () => readMessage(queue, row) }, preview(words)));
+  const opener = (row, words) =>
+    h("div.line", h("button.plain", { onclick: () => readMessage(queue, row) }, preview(words)));
   const buttons = (more) => ({
     style: "buttons",
-    cell: (row) => h("div.row", more(row), button("Read", () => readMessage(queue, row), { style: "small" })),
+    cell: (row) =>
+      h(
+        "div.row",
+        more(row),
+        button("Read", () => readMessage(queue, row), { style: "small" }),
+      ),
   });
   if (type === "list") {
     return [
@@ -98,8 +123,9 @@ function columnsFor(page, queue, { type, now, rows }) {
   const fields = (row) =>
     pairsOf(row.fields)
       .slice(0, originOf(row) ? -6 : undefined)
-      .flatMap(([field, value]) => [h("span.muted", startOf(field).length > 0 && name(field).title), value]);
-  const cause = (origin) => origin && h("div.line", name(origin.group), badge(origin.reason === "fatal" ? "fatal" : "out of tries", "danger"));
+      .flatMap(([field, value]) => [h("span.muted", plainText(field)), value]);
+  const cause = (origin) =>
+    origin && h("div.line", name(origin.group), badge(origin.reason === "fatal" ? "fatal" : "out of tries", "danger"));
   const redriver = (row, origin = originOf(row)) => {
     const request = origin && { db: queue.db, key: origin.stream, group: origin.group, dead: queue.key, id: row.id };
     return origin && button("Redrive", () => redrive(page, request), { style: "small" });
@@ -108,7 +134,11 @@ function columnsFor(page, queue, { type, now, rows }) {
     { title: "Id", style: "lesser", cell: (row) => h("code.muted", row.id) },
     { title: "Fields", style: "grow", cell: (row) => opener(row, fields(row)) },
     rows.some(originOf) && { title: "Died in", style: "least", cell: (row) => cause(originOf(row)) },
-    { title: "Age", style: "number muted", cell: ({ id }) => duration(isTime(arrivalOf(id)) ? Math.max(now - arrivalOf(id), 0) : null) },
+    {
+      title: "Age",
+      style: "number muted",
+      cell: ({ id }) => duration(isTime(arrivalOf(id)) ? Math.max(now - arrivalOf(id), 0) : null),
+    },
     buttons(redriver),
   ].filter(Boolean);
 }
@@ -128,7 +158,8 @@ export function messagesCard(page, queueOf, { title, tools, nothing = empty("che
     element.refresh();
   };
 
-  const load = async (queue = queueOf()) => queue && { queue, ...(await get("messages", { ...queue, from: trail.place, reverse })) };
+  const load = async (queue = queueOf()) =>
+    queue && { queue, ...(await get("messages", { ...queue, from: trail.place, reverse })) };
   element.refresh = page.poll(2000, load, (data) => {
     element.hidden = !data;
     if (!data) return;

@@ -39,13 +39,15 @@ function sampleOf({ now, figures, totals }) {
 }
 
 function alerts({ figures, totals }) {
-  const refusing = (what) => banner("danger", `${what} is short. Producers are refused until consumers have made room.`);
+  const refusing = (what) =>
+    banner("danger", `${what} is short. Producers are refused until consumers have made room.`);
   const toSchedule = h("a", { href: link("schedule") }, h("u", "See the schedule"));
   return [
     figures?.memory_short > 0 && refusing("Memory"),
     figures?.disk_short > 0 && refusing("Disk space"),
     figures?.last_compaction_failed > 0 && banner("warning", "The last compaction failed. The broker's log says why."),
-    totals?.held > 0 && banner("warning", `${plural(totals.held, "scheduled message")} cannot be delivered for now. `, toSchedule),
+    totals?.held > 0 &&
+      banner("warning", `${plural(totals.held, "scheduled message")} cannot be delivered for now. `, toSchedule),
   ];
 }
 
@@ -53,10 +55,22 @@ const summary = ({ figures, totals }, sample) =>
   tiles(
     totals && ["Messages in", rate(totals.in), `${rate(totals.out)} out`],
     totals && ["Waiting", short(totals.depth), `in ${plural(totals.queues, "queue")}`],
-    totals && ["Scheduled", short(totals.scheduled), totals.lateness > 1000 ? `${duration(totals.lateness)} late` : `${count(totals.held)} held`],
+    totals && [
+      "Scheduled",
+      short(totals.scheduled),
+      totals.lateness > 1000 ? `${duration(totals.lateness)} late` : `${count(totals.held)} held`,
+    ],
     figures && ["Commands", rate(sample.commands), `from ${plural(figures.clients, "client")}`],
-    figures && ["Memory", size(figures.memory_bytes), figures.max_memory_bytes ? `of ${size(figures.max_memory_bytes)}` : "no limit"],
-    figures && ["On disk", size(figures.log_bytes + figures.snapshot_bytes + figures.history_bytes), `${size(figures.spilled_bytes)} spilled`],
+    figures && [
+      "Memory",
+      size(figures.memory_bytes),
+      figures.max_memory_bytes ? `of ${size(figures.max_memory_bytes)}` : "no limit",
+    ],
+    figures && [
+      "On disk",
+      size(figures.log_bytes + Math.max(figures.snapshot_bytes, figures.extent_bytes) + figures.history_bytes),
+      `${size(figures.spilled_bytes)} spilled`,
+    ],
   );
 
 function ranking(title, sort, rows, columns, nothing) {
@@ -88,18 +102,22 @@ export function overview(page) {
   const queueRow = h("div.columns", { hidden: true }, queueCharts);
   const brokerRow = h("div.columns.three", { hidden: true }, brokerCharts);
 
-  page.poll(1000, () => get("overview"), (data) => {
-    const { figures, totals } = data;
-    const sample = sampleOf(data);
-    previous = data;
-    record(history, sample);
-    const note = figures && `Up for ${duration(figures.uptime_seconds * 1000)}, with ${plural(figures.keys, "key")}`;
-    const refusal = h("div.card", empty("lock", "You may not see this", "It takes permission to run INFO or QINFO."));
-    top.show(heading({ title: "Overview", note }), alerts(data), figures || totals ? summary(data, sample) : refusal);
-    bottom.show(totals && rankings(data));
-    queueRow.hidden = !totals;
-    brokerRow.hidden = !figures;
-    for (const chart of [...queueCharts, ...brokerCharts]) chart.draw(history);
-  });
+  page.poll(
+    1000,
+    () => get("overview"),
+    (data) => {
+      const { figures, totals } = data;
+      const sample = sampleOf(data);
+      previous = data;
+      record(history, sample);
+      const note = figures && `Up for ${duration(figures.uptime_seconds * 1000)}, with ${plural(figures.keys, "key")}`;
+      const refusal = h("div.card", empty("lock", "You may not see this", "It takes permission to run INFO or QINFO."));
+      top.show(heading({ title: "Overview", note }), alerts(data), figures || totals ? summary(data, sample) : refusal);
+      bottom.show(totals && rankings(data));
+      queueRow.hidden = !totals;
+      brokerRow.hidden = !figures;
+      for (const chart of [...queueCharts, ...brokerCharts]) chart.draw(history);
+    },
+  );
   return [top, queueRow, brokerRow, bottom];
 }

@@ -11,7 +11,11 @@ import { dueCell, dueIn, scheduledButtons } from "./scheduled.js";
 function upcomingColumns(page, now) {
   const read = (row) => readMessage({ db: row.db, key: row.key }, row);
   const id = (row) =>
-    h("div.line", h("button.plain", { onclick: () => read(row) }, name(row.member)), row.info.rule && badge("repeats", "second"));
+    h(
+      "div.line",
+      h("button.plain", { onclick: () => read(row) }, name(row.member)),
+      row.info.rule && badge("repeats", "second lesser"),
+    );
   return [
     { title: "Due", cell: (row) => dueCell(row, now) },
     { title: "Id", style: "grow half", cell: id },
@@ -49,9 +53,25 @@ export function schedule(page) {
   const nothing = () =>
     page.parameters.search
       ? noMatch()
-      : empty("schedule", "Nothing is scheduled", "Delayed and recurring messages appear here.", "QDELAY later * IN 60000 RPUSH jobs hello");
-  page.poll(1000, () => get("schedule", page.parameters), (data) => {
-    body.show(data.total === 0 ? h("div.card", nothing()) : contents(page, data));
-  });
-  return [heading({ title: "Schedule", note: "Messages that the broker will send by itself", tools: searchBox(page, "Search sets") }), body];
+      : empty(
+          "schedule",
+          "Nothing is scheduled",
+          "Delayed and recurring messages appear here.",
+          "QDELAY later * IN 60000 RPUSH jobs hello",
+        );
+  page.poll(
+    1000,
+    () => get("schedule", page.parameters),
+    (data) => {
+      body.show(data.total === 0 ? h("div.card", nothing()) : contents(page, data));
+    },
+  );
+  return [
+    heading({
+      title: "Schedule",
+      note: "Messages that the broker will send by itself",
+      tools: searchBox(page, "Search sets"),
+    }),
+    body,
+  ];
 }

@@ -15,7 +15,11 @@ export function dueIn(time, now) {
 export function dueCell({ score, info }, now) {
   if (info["hold-reason"]) return h("span", { title: plainText(info["hold-reason"]) }, badge("held", "warning"));
   if (score === "inf") return badge("paused");
-  return h("span", { title: isTime(Number(score)) && dateTime(Number(score)) }, dueIn(score === "-inf" ? 0 : Number(score), now));
+  return h(
+    "span",
+    { title: isTime(Number(score)) && dateTime(Number(score)) },
+    dueIn(score === "-inf" ? 0 : Number(score), now),
+  );
 }
 
 export function describeScheduled(message, now) {
