@@ -23,8 +23,8 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION database)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# Schedules name time zones.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser, init-system-helpers, tzdata")
+# Schedules name time zones. Left to itself, shlibdeps would also accept a LuaJIT from 2017.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser, init-system-helpers, libluajit2-5.1-2, tzdata")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS redis-tools)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst postrm prerm)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${PROJECT_SOURCE_DIR}/packaging/debian/)

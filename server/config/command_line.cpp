@@ -1,5 +1,6 @@
 #include "server/config/command_line.h"
 
+#include <absl/strings/match.h>
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
@@ -106,7 +107,7 @@ Settings settings_from(const CLI::App& app, const Variables& variables, std::opt
 
 PrintText print_config(const CLI::App& app, const Variables& variables) {
   const auto file = last_result(*app.get_subcommand("config"), "file");
-  if (!file || file->ends_with(".toml")) return {settings_as_toml(settings_from(app, variables, file))};
+  if (!file || absl::EndsWithIgnoreCase(*file, ".toml")) return {settings_as_toml(settings_from(app, variables, file))};
   if (!app.parse_order().empty()) throw ConfigError{"a redis.conf is converted by itself; leave out the flags"};
   Conversion conversion = convert_redis_conf(*file);
   return {std::move(conversion.toml), std::move(conversion.notes)};

@@ -20,6 +20,7 @@ const Omission& omission_of(View directive) {
       {"tls-ca-cert-dir", "join the folder's certificates in one file, and name it with tls-ca-cert-file", true},
       {"tls-ciphers tls-ciphersuites", "the ciphers are fixed: ECDHE with AES-GCM or ChaCha20-Poly1305", true},
       {"tls-alt-*", "the server has one certificate", true},
+      {"acl-pubsub-default", "a user may use only the channels that its rules name, as with &*", true},
       {"unixsocketgroup", "the socket has the group of the server's user", true},
 
       {"repl-* replica-* slave-* master* primary* min-replicas-* min-slaves-* cluster-* tls-replication tls-cluster "

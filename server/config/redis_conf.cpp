@@ -96,6 +96,7 @@ class ConfReader {
 std::vector<Directive> read_redis_conf(const std::string& path) {
   ConfReader reader;
   reader.read(path);
+  if (reader.directives.empty()) throw ConfigError{path, "there is no directive to convert"};
   return std::move(reader.directives);
 }
 

@@ -187,8 +187,8 @@ class Converter {
       const bool is_off = value == "0" || is_keyword(value, "NO") || is_keyword(value, "NO ONE");
       if (name == "databases" || (setting && setting->group != compatibility_group && name != "logfile")) {
         set(name, value);
-      } else if (is_off && omission_of(name).needs_attention) {
-        dropped_["it was off"].push_back(name);
+      } else if (omission_of(name).needs_attention && (is_off || (setting && value == setting->default_value))) {
+        dropped_["it changed nothing"].push_back(name);
       } else {
         drop(name);
       }
