@@ -278,9 +278,10 @@ void check_settings(const Settings& settings) {
   if (!settings.requirepass.empty() || !settings.aclfile.empty()) return;
   for (const std::string& address : settings.bind) {
     if (is_loopback(address)) continue;
-    throw ConfigError{fmt::format(
-        "bind {} would let other machines in without a password; set requirepass, or bind to a loopback address",
-        address)};
+    throw ConfigError{
+        fmt::format("bind {} would let other machines in without a password; set requirepass (as MILLRACE_REQUIREPASS, "
+                    "say) or requirepass-file, or bind to a loopback address",
+                    address)};
   }
 }
 

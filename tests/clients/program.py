@@ -23,7 +23,7 @@ class ProgramTestCase(unittest.TestCase):
         scratch = Path(tempfile.mkdtemp(dir=self.folder))
         self.log_file = scratch / "stderr"
         with self.log_file.open("w") as log:
-            command = [os.environ["MILLRACE"], "--dir", scratch / "data", *flags]
+            command = [os.environ["MILLRACE"], "--dir", scratch / "data", "--http-port=off", *flags]
             self.broker = subprocess.Popen(command, stderr=log, cwd=self.folder, env=os.environ | variables)
         self.addCleanup(self.broker.wait)
         self.addCleanup(self.broker.kill)

@@ -165,6 +165,25 @@ class TlsTest(ProgramTestCase):
         client.config_set("tls-ca-cert-file", "other-ca.crt")
         self.assertEqual([self.is_served("client"), self.is_served("stranger"), client.ping()], [False, True, True])
 
+    def test_the_http_port_has_the_same_rules_and_follows_a_reload(self):
+        self.start("--http-port=0")
+        client = self.client()
+        self.port = int(client.config_get("http-port")["http-port"])
+
+        def is_healthy(name):
+            try:
+                connection = self.connect(name)
+                connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\n\r\n")
+                return connection.recv(12) == b"HTTP/1.1 200"
+            except (ssl.SSLError, ConnectionError):
+                return False
+
+        self.assertEqual([is_healthy(name) for name in ["client", None, "stranger"]], [True, False, False])
+        client.execute_command("CONFIG SET tls-cert-file renewed.crt tls-key-file renewed.key")
+        self.assertEqual(self.served_name(), "renewed")
+        client.config_set("tls-ca-cert-file", "other-ca.crt")
+        self.assertEqual([is_healthy(name) for name in ["client", None, "stranger"]], [False, False, True])
+
     def test_the_password_of_the_key_is_never_shown(self):
         self.start("--tls-key-file=locked.key", "--loglevel=debug", MILLRACE_TLS_KEY_FILE_PASS="hunter2")
         self.assertNotIn("hunter2", f"{self.client().config_get('*')} {self.log()}")
