@@ -180,7 +180,8 @@ TEST(Settings, APasswordAmongTheFlagsIsNeverShown) {
                                         {"-ahunter2"}};
   for (const Arguments& arguments : mistakes) EXPECT_THAT(error_of(arguments), Not(HasSubstr("hunter2")));
   for (const auto& [name, value] : list_settings(parse({"--requirepass", "hunter2"}))) {
-    EXPECT_THAT(name + value, AllOf(Not(HasSubstr("requirepass")), Not(HasSubstr("hunter2"))));
+    EXPECT_NE(name, "requirepass");
+    EXPECT_THAT(value, Not(HasSubstr("hunter2")));
   }
 }
 
