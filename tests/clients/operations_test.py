@@ -17,11 +17,12 @@ class OperationsTest(ProgramTestCase):
         self.addCleanup(client.connection_pool.disconnect)
         return client
 
-    def connect(self, request):
+    def connect(self, request=None):
         connection = self.enterContext(socket.socket(socket.AF_UNIX))
         connection.settimeout(60)
         connection.connect(str(self.folder / "s"))
-        connection.sendall(request)
+        if request:
+            connection.sendall(request)
         return connection
 
     def test_a_unix_socket_is_private_and_goes_with_the_server(self):
@@ -62,7 +63,7 @@ class OperationsTest(ProgramTestCase):
     def test_maxclients_changes_at_once(self):
         client = self.start()
         client.config_set("maxclients", 1)
-        self.assertEqual(receive(self.connect(b"")), b"-ERR max number of clients reached\r\n")
+        self.assertEqual(receive(self.connect()), b"-ERR max number of clients reached\r\n")
         with self.assertRaisesRegex(redis.ResponseError, "the limit on open files"):
             client.config_set("maxclients", 2**40)
         client.config_set("maxclients", 2)

@@ -97,6 +97,7 @@ class TlsTest(ProgramTestCase):
         client, producer = self.client(), self.connect()
         worker = self.blocked_worker(client)
         self.broker.send_signal(signal.SIGSTOP)
+        os.waitpid(self.broker.pid, os.WUNTRACED)
         producer.sendall(b"RPUSH q job\r\n")
         worker.close()
         self.broker.send_signal(signal.SIGCONT)
