@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import time
 import unittest
+from pathlib import Path
 from urllib.parse import urlencode
 
 import redis
@@ -180,6 +181,16 @@ class UsersTest(HttpTestCase):
             tail = {"id": 1, "kind": kind, "name": name}
             self.assertEqual(self.status("/api/tail", {**ACTION, **self.reader}, "POST", **tail), 403)
 
+    def test_the_documented_users_can_do_their_jobs(self):
+        pages = "overview queues queue messages groups group schedule clients channels".split()
+        for document, paths in [("metrics", ["/metrics"]), ("dashboard", ["/api/" + page for page in pages])]:
+            text = (Path(__file__).parents[2] / f"docs/{document}.md").read_text()
+            words = re.search("^ACL SETUSER .*", text, re.MULTILINE)[0].split()
+            self.run_command(*words)
+            for path in paths:
+                self.assertEqual(self.status(path, basic(words[2], "password"), key="mine:stream", group="g"), 200)
+        self.assertIn("theirs:list", self.fetch("/metrics", basic("metrics", "password")).text)
+
     def test_the_rules_of_two_selectors_do_not_add_up(self):
         self.run_command("ACL", "SETUSER", "reader", "(~theirs:* +get)")
         self.assertNotIn("theirs", self.fetch("/metrics", self.reader).text)
@@ -246,6 +257,10 @@ class ActionsTest(HttpTestCase):
         self.client.rpush("q", b"\xff" * 5_000_000, "small")
         [row] = self.api("messages", key="q")["rows"]
         self.assertEqual(row["value"], {"start": "\xff" * 1024, "size": 5_000_000})
+        self.client.xadd("s", {**{field: "x" * 10_000 for field in range(2000)}, "last": "kept"})
+        entry = self.fetch("/api/messages", key="s", whole=1).text
+        self.assertLess(len(entry), 1_000_000)
+        self.assertIn('"last","kept"', entry)
 
         tail = {"id": 1, "kind": "channel", "name": "news"}
         self.api("tail", method="POST", **tail)

@@ -14,7 +14,7 @@ struct Policy {
   size_t unowned = 0;
 
   static Policy read(const Visit& visit, View key, View group) {
-    const Json info = ask(visit, {"QINFO", key, "GROUP", group}, {.string_size = SIZE_MAX});
+    const Json info = ask(visit, {"QINFO", key, "GROUP", group}, {.string_size = SIZE_MAX, .total_size = SIZE_MAX});
     Policy policy{.before = {.had_policy = !info["policy"].is_null()}};
     for (const char* state : {"backoff", "ready", "held"}) policy.unowned += info[state].get<size_t>();
     const Json& words = info["policy"];

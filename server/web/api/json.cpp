@@ -29,6 +29,16 @@ std::optional<Bytes> whole_bytes(const Json& json) {
 
 void JsonReply::real(double value) { bulk(DoubleText{value}.view()); }
 
+void JsonReply::bulk(View bytes) {
+  if (!is_kept()) {
+    add(nullptr);
+    return;
+  }
+  const size_t size = std::min({bytes.size(), bounds_.string_size, std::max(bounds_.total_size, least_string_size)});
+  bounds_.total_size -= std::min(size, bounds_.total_size);
+  add(bytes_json(bytes, size));
+}
+
 bool JsonReply::is_kept() const {
   if (open_.empty()) return true;
   const Aggregate& parent = open_.back();

@@ -29,8 +29,11 @@ class JsonReply final : public Reply {
     size_t string_size = max_whole_size;
     /// A longer array keeps this many from its start, and its last few: a dead letter's origin is there.
     size_t elements = SIZE_MAX;
+    /// Once strings have taken this much, the rest get only `least_string_size` each.
+    size_t total_size = 512 * kib;
   };
   static constexpr size_t last_elements = 12;
+  static constexpr size_t least_string_size = 256;
 
   explicit JsonReply(Bounds bounds) : bounds_{bounds} {}
 
@@ -41,7 +44,7 @@ class JsonReply final : public Reply {
   void error(View message) override { bulk(message); }
   void integer(int64_t value) override { add(value); }
   void real(double value) override;
-  void bulk(View bytes) override { add(is_kept() ? bytes_json(bytes, bounds_.string_size) : Json()); }
+  void bulk(View bytes) override;
   void verbatim(View text) override { bulk(text); }
   void null() override { add(nullptr); }
   void null_array() override { null(); }

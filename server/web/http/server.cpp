@@ -133,7 +133,8 @@ class HttpServer::Impl {
     return true;
   }
 
-  awaitable<void> serve(std::shared_ptr<Link> link) {
+  awaitable<void> serve(std::shared_ptr<Link> owned) {
+    const auto link = std::move(owned);
     link->await_client();
     link->socket.set_option(tcp::no_delay{true});
     if (options_.certificates == nullptr) {

@@ -7,6 +7,8 @@ import { badge, banner, button, card, empty, facts, heading, loading, noMatch, s
 import { pager, table } from "../lib/table.js";
 
 const keptMessages = 200;
+// The broker ends a tail that is not polled for this long, as happens while the page is hidden.
+const tailLifetime = 10_000;
 
 const read = (message) =>
   dialog({
@@ -35,6 +37,7 @@ class Tail {
   #id = null; // Null while it is not listening.
   #messages = [];
   #serial = 0;
+  #polledAt;
   #poll;
 
   constructor(page) {
@@ -60,6 +63,7 @@ class Tail {
     this.#stop();
     if (topic !== this.#topic) this.#messages = [];
     this.#topic = topic;
+    this.#polledAt = undefined;
     this.#id = crypto.getRandomValues(new Uint32Array(2)).join("-");
     this.#draw();
     this.#poll();
@@ -74,6 +78,8 @@ class Tail {
   #take(batch) {
     if (batch && batch.id === this.#id) {
       const arrived = batch.rows.map((row) => ({ ...row, time: batch.now, serial: ++this.#serial }));
+      if (batch.now - this.#polledAt > tailLifetime) arrived.push({ isGap: true });
+      this.#polledAt = batch.now;
       if (batch.has_gap) arrived.push({ isGap: true });
       this.#messages = [...arrived.reverse(), ...this.#messages].slice(0, keptMessages);
     }
@@ -98,7 +104,10 @@ class Tail {
         : button("Go on", () => this.listen(topic), { style: "small", picture: "play" }),
     );
     const gap = () =>
-      h("tr.gap", h("td", { colspan: 4 }, "Some messages are left out here. A busy channel is only sampled."));
+      h(
+        "tr.gap",
+        h("td", { colspan: 4 }, "Messages may be missing here: the channel was too busy, or the page was hidden."),
+      );
     const rows = this.#messages.map((message) => (message.isGap ? gap() : message));
     this.#body.show(
       rows.length > 0
