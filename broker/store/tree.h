@@ -113,6 +113,8 @@ class Tree {
  private:
   enum class Order : uint8_t { by_position, sorted };
 
+  /// Unlike `seek`, it reads nothing ahead.
+  Cursor descend_to(size_t position) const;
   Cursor descend_to(View key) const;
   Ref<Node>& owner(const Cursor& at, size_t level);
   Weight weight_at(const Cursor& at, size_t level) const;

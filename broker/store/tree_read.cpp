@@ -100,6 +100,12 @@ void Tree::Cursor::descend_edge(size_t level, bool to_first) {
 }
 
 Tree::Cursor Tree::seek(size_t position) const {
+  Cursor cursor = descend_to(position);
+  cursor.arrive();
+  return cursor;
+}
+
+Tree::Cursor Tree::descend_to(size_t position) const {
   assert(position <= size());
   Cursor cursor;
   Node* node = root_.get();
@@ -123,7 +129,6 @@ Tree::Cursor Tree::seek(size_t position) const {
   cursor.height_ = height_;
   cursor.leaf_ = static_cast<Page*>(node);
   cursor.index_ = position;
-  cursor.arrive();
   return cursor;
 }
 

@@ -54,7 +54,7 @@ void Tree::remove_weight(const Cursor& at, Weight weight) {
 }
 
 void Tree::insert(size_t position, View record) {
-  insert_at(record, Order::by_position, [&] { return seek(position); });
+  insert_at(record, Order::by_position, [&] { return descend_to(position); });
 }
 
 void Tree::insert_sorted(View record) {
@@ -62,7 +62,7 @@ void Tree::insert_sorted(View record) {
 }
 
 void Tree::replace(size_t position, View record) {
-  const Cursor at = seek(position);
+  const Cursor at = descend_to(position);
   if ((*at).size() == record.size()) {
     put(overwrite(at), record);
     return;
@@ -167,7 +167,7 @@ void Tree::add_sibling(const Cursor& at, Child right) {
 void Tree::erase(size_t position, size_t count) {
   assert(position + count <= size());
   while (count > 0) {
-    Cursor at = seek(position);
+    Cursor at = descend_to(position);
     count -= erase_run(at, count);
   }
 }
@@ -268,7 +268,7 @@ void Tree::load(Reader& reader) {
     auto leaf = Page::restore(reader);
     if (leaf->count() == 0 || leaf->count() > total - size()) throw CorruptData{"a page has a wrong count"};
     const Weight weight{leaf->count(), leaf->bytes()};
-    const Cursor end = seek(size());
+    const Cursor end = descend_to(size());
     add_weight(end, weight);
     if (root_) {
       add_sibling(end, {std::move(leaf), weight, std::move(separator)});

@@ -95,7 +95,6 @@ class ReadAheadTest : public SpillTest {
     }
     broker.compact();
     broker.settings.maxmemory = limit;
-    broker.restart();
     disk.before_access = [this](View operation, const Bytes& name, size_t offset, size_t size) {
       if (!name.starts_with(extent_file.prefix) || size < kib) return;
       const auto covers = [&](const Range& range) { return range.name == name && offset - range.offset < range.size; };
@@ -104,6 +103,7 @@ class ReadAheadTest : public SpillTest {
       asked.push_back({name, offset, size});
       bytes_asked += size;
     };
+    broker.restart();
   }
   void TearDown() override {
     disk.before_access = [](auto...) {};
@@ -139,6 +139,11 @@ TEST_F(ReadAheadTest, OrFromItsTail) {
 TEST_F(ReadAheadTest, AStreamIsReadFromItsGroupsCursor) {
   for (int n = 0; n < jobs; ++n) send("XREADGROUP GROUP g c COUNT 1 STREAMS s >\r\n");
   expect_only_one_queue_was_read_and_in_time();
+}
+
+TEST_F(ReadAheadTest, AStartOrATrimAsksForNothing) {
+  EXPECT_EQ(run("LTRIM q 500 -1"), "+OK");
+  EXPECT_EQ(bytes_asked, 0);
 }
 
 TEST_F(ReadAheadTest, ALookAtOneMessageReadsLittle) {
