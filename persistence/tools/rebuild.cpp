@@ -3,27 +3,22 @@
 #include <fmt/format.h>
 
 #include "persistence/tools/log_text.h"
+#include "persistence/tools/offline_keyspace.h"
 
 namespace millrace::persistence {
 namespace {
 
-StorageOptions rebuild_options() {
-  return {.max_memory = 256 * mib,
-          .memory_in_use = [] { return PagePool::of_thread().resident_bytes(); },
-          .background = std::launch::deferred};
-}
-
-/// A keyspace outside any broker, whose pages spill.
+/// Recovers as much of an era as is sound, and notes what is lost.
 class Rebuild {
  public:
   Rebuild(const Workbench& bench, FolderView& folder, const Era& era) : bench_{bench}, folder_{folder}, found_{era} {}
 
   const Examination& recover(absl::FunctionRef<bool(View key)> is_wanted, uint64_t last, CheckedPages& checked) {
-    found_.snapshot =
-        scan_snapshot(folder_, found_.era, bench_.catalog, extents_, checked, [&](IndexEntry& entry, bool is_whole) {
-          if (!is_whole) lost_.add(entry.db, entry.key);
-          if (is_whole && is_wanted(entry.key)) entry.install_in(keyspace_);
-        });
+    found_.snapshot = scan_snapshot(folder_, found_.era, bench_.catalog, offline_.extents, checked,
+                                    [&](IndexEntry& entry, bool is_whole) {
+                                      if (!is_whole) lost_.add(entry.db, entry.key);
+                                      if (is_whole && is_wanted(entry.key)) entry.install_in(offline_.keyspace);
+                                    });
     lost_.mark_incomplete(found_.snapshot.incomplete);
     replay(last);
     found_.lost_keys = lost_.names();
@@ -32,18 +27,14 @@ class Rebuild {
   }
 
   Checkpoint write(const Checkpoint& place, const std::set<uint32_t>& damaged_extents) {
-    const Keyspace::Snapshot contents = keyspace_.snapshot();
-    spiller_.start_writing_all();
-    spiller_.finish_writing_all();
-    ExtentWriter copies{folder_, extents_.numbers(), options_.segment_size};
-    return write_snapshot(folder_, {contents, place, extents_.sizes(), damaged_extents}, copies, {}).checkpoint;
+    const Keyspace::Snapshot contents = offline_.keyspace.snapshot();
+    offline_.spiller.start_writing_all();
+    offline_.spiller.finish_writing_all();
+    ExtentWriter copies{folder_, offline_.extents.numbers(), offline_.options.segment_size};
+    return write_snapshot(folder_, {contents, place, offline_.extents.sizes(), damaged_extents}, copies, {}).checkpoint;
   }
 
  private:
-  struct GarbageCollection {
-    ~GarbageCollection() { Node::collect_garbage(SIZE_MAX); }
-  };
-
   void replay(uint64_t last) {
     LogPoint reached{found_.era.position, found_.era.time};
     Bytes refusal;
@@ -73,21 +64,15 @@ class Rebuild {
     } catch (const CommandError& error) {
       return fault(error);
     }
-    Node::collect_garbage(SIZE_MAX);
-    spiller_.maintain();
+    offline_.tend();
     return {};
   }
 
   const Workbench& bench_;
   FolderView& folder_;
   Examination found_;
-  GarbageCollection at_end_;
-  StorageOptions options_ = rebuild_options();
-  ExtentStore extents_{folder_, bench_.clock, options_, Manifest{found_.era}};
-  Spiller spiller_{folder_, extents_, bench_.clock, options_};
-  FrozenTime time_{bench_.clock};
-  Keyspace keyspace_{time_};
-  LostKeys lost_{bench_.catalog, keyspace_};
+  OfflineKeyspace offline_{folder_, bench_.clock, found_.era, 256 * mib};
+  LostKeys lost_{bench_.catalog, offline_.keyspace};
 };
 
 }  // namespace

@@ -8,9 +8,10 @@
 #include "delay/sorted_set.h"
 #include "persistence/rdb/file_writer.h"
 #include "persistence/snapshot.h"
-#include "persistence/spiller.h"
 #include "persistence/tools/folder_view.h"
 #include "persistence/tools/log_walk.h"
+#include "persistence/tools/offline_keyspace.h"
+#include "server/moving/disk_order.h"
 #include "server/moving/moving.h"
 #include "server/moving/omissions.h"
 #include "server/moving/orders.h"
@@ -23,48 +24,21 @@ using persistence::Disk;
 using persistence::Workbench;
 
 constexpr int read_attempts = 20;
+constexpr size_t page_memory = 128 * mib;
 
-/// A data folder's keys as of now, read beside its broker if one is running. Their pages are read when needed.
-class Recovered {
- public:
-  Recovered(const Workbench& bench, Disk& folder, Disk& scratch, persistence::Era era)
-      : bench_{bench}, view_{folder, &scratch}, era_{std::move(era)} {
-    view_.pin({era_});
-  }
-
-  const Keyspace& recover() {
-    load_snapshot(view_, era_, bench_.catalog, extents_, keyspace_);
-    const auto survey = walk_log(view_, era_, [&](const persistence::LoggedBatch& batch) {
-      if (batch.is_reachable) bench_.catalog.replay(batch.effects, keyspace_);
-      stop_if_asked();
-      Node::collect_garbage(SIZE_MAX);
-      spiller_.maintain();
-      return true;
-    });
-    if (survey.is_cut_short) throw persistence::DamagedFolder{survey.faults.front(), ". See `millrace check`"};
-    time_.thaw();
-    return keyspace_;
-  }
-
-  Millis time() { return time_.now(); }
-
- private:
-  struct GarbageCollection {
-    ~GarbageCollection() { Node::collect_garbage(SIZE_MAX); }
-  };
-
-  const Workbench& bench_;
-  persistence::FolderView view_;
-  persistence::Era era_;
-  GarbageCollection at_end_;
-  persistence::StorageOptions options_{.max_memory = 128 * mib,
-                                       .memory_in_use = [] { return PagePool::of_thread().resident_bytes(); },
-                                       .background = std::launch::deferred};
-  persistence::ExtentStore extents_{view_, bench_.clock, options_, persistence::Manifest{era_}};
-  persistence::Spiller spiller_{view_, extents_, bench_.clock, options_};
-  FrozenTime time_{bench_.clock};
-  Keyspace keyspace_{time_};
-};
+// Unlike a repair, it gives up at any damage. Pages are read only when they are needed.
+void recover_whole(const Workbench& bench, Disk& folder, const persistence::Era& era,
+                   persistence::OfflineKeyspace& into) {
+  load_snapshot(folder, era, bench.catalog, into.extents, into.keyspace);
+  const auto survey = walk_log(folder, era, [&](const persistence::LoggedBatch& batch) {
+    if (batch.is_reachable) bench.catalog.replay(batch.effects, into.keyspace);
+    stop_if_asked();
+    into.tend();
+    return true;
+  });
+  if (survey.is_cut_short) throw persistence::DamagedFolder{survey.faults.front(), ". See `millrace check`"};
+  into.time.thaw();
+}
 
 class Exporter {
  public:
@@ -75,7 +49,7 @@ class Exporter {
   size_t write(const Keyspace& keyspace) {
     for_each_value(keyspace, hidden_database, [&](const Value& library) { add_library(library); });
     for (int db = 0; db < database_count; ++db) {
-      for_each_value(keyspace, db, [&](const Value& value) { add_key(db, value); });
+      for (const Value* value : values_in_disk_order(keyspace, db)) add_key(db, *value);
       for_each_value(keyspace, shadow_database(db),
                      [&](const Value& limit) { note(name_key(db, limit.key()), {"its QLIMIT"}); });
     }
@@ -154,16 +128,17 @@ void export_data(const Workbench& bench, const Registry& registry, Disk& folder,
   for (int attempt = 1;; ++attempt) {
     const persistence::Era era = persistence::Manifest::read(folder).eras().back();
     if (era.first_segment == 0) throw std::runtime_error{folder.path_of("") + " holds no data yet"};
-    Recovered recovered{bench, folder, scratch, era};
-    const Keyspace* keyspace = nullptr;
+    persistence::FolderView view{folder, &scratch};
+    persistence::OfflineKeyspace offline{view, bench.clock, era, page_memory};
     try {
-      keyspace = &recovered.recover();
+      view.pin({era});
+      recover_whole(bench, view, era, offline);
     } catch (const std::runtime_error&) {
       if (attempt == read_attempts || !is_given_up(folder, era)) throw;
       spdlog::info("The broker has compacted what was being read, so the export starts again");
       continue;
     }
-    return write_dump(bench, registry, *keyspace, recovered.time(), plan);
+    return write_dump(bench, registry, offline.keyspace, offline.time.now(), plan);
   }
 }
 
