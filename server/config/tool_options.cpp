@@ -4,10 +4,10 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
-#include <fstream>
 
 #include "broker/base/text.h"
 #include "server/config/messages.h"
+#include "server/config/sources.h"
 
 namespace millrace::server {
 namespace {
@@ -88,13 +88,14 @@ void describe_import(CLI::App& app) {
   tool.allow_extras(false)->footer(
       "SOURCE is a dump.rdb, an append-only file or folder, Redis's data folder, or a URL:\n"
       "redis://[[USER]:PASSWORD@]HOST[:PORT], or rediss:// for TLS. REDISCLI_AUTH can give the password.\n"
+      "Every database is imported, whichever the URL names.\n"
       "A running Redis is followed until you stop its clients and cut over, by Enter or SIGUSR1.");
   add_value(tool, "source", "SOURCE", "What to import. It is never changed")->required();
   add_value(tool, "--dir", "DIR", "The data folder to make, which must hold no data. Default: ./millrace-data");
   add_value(tool, "--maxmemory", "SIZE", "Data past this spills to disk. Default: as for the broker");
   add_switch(tool, "--skip-unsupported", "Go on without the keys that Millrace cannot hold, and list them");
   add_switch(tool, "--drop-torn-tail", "Go on without an unfinished command at the end of an append-only file");
-  add_value(tool, "--password-file", "FILE", "Take Redis's password from the first line of this file");
+  add_value(tool, "--password-file", "FILE", "Take Redis's password from this file");
   add_value(tool, "--user", "NAME", "Log in to Redis as this user");
   add_value(tool, "--cacert", "FILE", "Trust these authorities for rediss://. Default: the system's");
   add_value(tool, "--cert", "FILE", "Show Redis this client certificate");
@@ -117,15 +118,6 @@ void describe_export(CLI::App& app) {
   add_value(tool, "--for", "SERVER", "The oldest that must load it. Default: redis-7.0, which suits Valkey too");
 }
 
-std::string read_password(const std::string& path) {
-  std::string password;
-  if (std::ifstream file{path}; !std::getline(file, password)) {
-    throw ConfigError{fmt::format("--password-file {} cannot be read, or is empty", quote(path))};
-  }
-  if (password.ends_with('\r')) password.pop_back();
-  return password;
-}
-
 moving::Address address_from(const CLI::App& given, View url) {
   moving::Address address;
   try {
@@ -134,7 +126,8 @@ moving::Address address_from(const CLI::App& given, View url) {
     throw ConfigError{error.what()};
   }
   address.user = value_of(given, "--user").value_or(address.user);
-  if (const auto path = value_of(given, "--password-file")) address.password = read_password(*path);
+  if (const auto path = value_of(given, "--password-file"))
+    address.password = read_secret_file(*path, "--password-file");
   if (const char* password = std::getenv("REDISCLI_AUTH"); password && address.password.empty())
     address.password = password;
   address.ca_file = value_of(given, "--cacert").value_or("");
@@ -208,6 +201,10 @@ void describe_tools(CLI::App& app) {
 std::optional<Tool> tool_from(const CLI::App& app, const Settings& settings) {
   if (app.get_subcommands().empty()) return std::nullopt;
   const CLI::App& given = *app.get_subcommands().front();
+  // That is what a shell makes of a variable that is not set.
+  for (const char* name : {"source", "file", "folder", "--dir"}) {
+    if (value_of(given, name) == "") throw ConfigError{fmt::format("the path for {} is empty; see --help", name)};
+  }
   Tool tool;
   take_folders(given, settings, tool);
   if (given.get_name() == "check") {

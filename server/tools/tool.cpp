@@ -1,7 +1,6 @@
 #include "server/tools/tool.h"
 
 #include <fmt/core.h>
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
@@ -114,8 +113,6 @@ bool work(const Tool& tool, const Environment& environment) {
 }  // namespace
 
 int run_tool(const Tool& tool) {
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("millrace"));
-  spdlog::set_pattern("millrace: %v");
   // Every file of a snapshot is held open, in case a running broker removes it.
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
