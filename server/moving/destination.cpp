@@ -51,6 +51,12 @@ Destination::Destination(const Import& plan, const server::Environment& environm
   go_to(Moment::outset);
 }
 
+size_t Destination::count_keys() {
+  size_t count = 0;
+  for (int db = 0; db < database_count; ++db) count += keyspace().size(db);
+  return count;
+}
+
 void Destination::go_to(Moment moment) {
   clock_.moment = moment;
   engine().thaw_time();
@@ -115,8 +121,7 @@ void Destination::require_complete() {
 
 void Destination::save() {
   omissions_.without_stand_ins([&] {
-    saved_keys_ = 0;
-    for (int db = 0; db < database_count; ++db) saved_keys_ += keyspace().size(db);
+    saved_keys_ = count_keys();
     spdlog::info("Saving {} keys", saved_keys_);
     go_to(Moment::present);
     broker_.storage().compactor().run_now();

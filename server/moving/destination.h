@@ -27,6 +27,7 @@ class Destination {
   Keyspace& keyspace() { return engine().keyspace(); }
   Omissions& omissions() { return omissions_; }
   Staging& staging() { return staging_; }
+  size_t count_keys();
 
   /// Throws the command's CommandError.
   void run(int db, Words words, Moment moment = Moment::outset);

@@ -62,9 +62,11 @@ class Follower {
       step();
       if (now() >= report_at_) report();
       const Order order = take_order();
-      if (order == Order::cut_over_regardless) return cut_over_regardless();
-      if (order == Order::cut_over && try_to_cut_over()) return;
+      if (order == Order::cut_over_regardless) cut_over_regardless();
+      if (order == Order::cut_over_regardless || (order == Order::cut_over && try_to_cut_over())) break;
     }
+    // Its first mention may be hours up the screen.
+    if (!replica_.restart().empty()) print_(replica_.restart());
   }
 
  private:

@@ -63,6 +63,12 @@ fs::path choose_in(const fs::path& folder) {
         fmt::format("{} is newer than the log of {}. Name the log if Redis ran with `appendonly yes`, or else the dump",
                     dump.native(), log.native())};
   }
+  // A copy of the folder has lost the times that could tell.
+  for (const fs::path& dump : dumps) {
+    spdlog::warn(
+        "{} is not read, since there is a log. If Redis last ran with `appendonly no`, import the dump instead",
+        dump.native());
+  }
   return log;
 }
 
@@ -144,6 +150,11 @@ void RedisFiles::load_into(Destination& destination) {
       const size_t start = rdb::is_dump(file.bytes()) ? load_dump(destination, file, advance).size : 0;
       replay_commands(destination, file, start, &file == &files_.back(), progress);
     });
+  }
+  const MappedFile& last = files_.back();
+  if (std::error_code gone; fs::file_size(last.path(), gone) != last.bytes().size()) {
+    spdlog::warn("{} has changed while it was read, so Redis seems to be running. Its later writes are not imported",
+                 last.path().native());
   }
 }
 

@@ -51,8 +51,16 @@ void Replica::connect() {
   receive_snapshot(*file);
   offset_ = 0;  // That is what Redis is told while the snapshot loads.
   received_offset_ = offset;
+  const size_t keys_before = destination_.count_keys();
   load_snapshot();
   file->truncate(0);
+  if (!history_.empty() && history_ != words[1]) {
+    restart_ = fmt::format(
+        "Redis has restarted or been replaced, and what it lost by that is not imported. It had {} keys before, and {} "
+        "after",
+        keys_before, destination_.count_keys());
+    spdlog::warn("{}", restart_);
+  }
   history_ = words[1];
   offset_ = offset;
 }

@@ -25,6 +25,8 @@ class Replica {
   /// It grows with each write of Redis's clients, and with each snapshot.
   uint64_t changes() const { return earlier_changes_ + replayer_->writes(); }
   Bytes last_write() const { return replayer_->writes() > 0 ? replayer_->last_write() : "a new snapshot"; }
+  /// A sentence on the last restart of Redis that needed a new snapshot. It is empty if there was none.
+  const Bytes& restart() const { return restart_; }
 
  private:
   void connect();
@@ -50,6 +52,7 @@ class Replica {
   Instant acknowledge_at_;
   Instant connect_at_;
   Bytes last_error_;
+  Bytes restart_;
 };
 
 }  // namespace millrace::moving

@@ -1,5 +1,7 @@
 #include "server/moving/staging.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
@@ -51,6 +53,11 @@ bool has_data(Disk& folder) {
 
 bool is_of_redis(View name) {
   return name == "appendonlydir" || name.ends_with(".rdb") || name.ends_with(".aof") || name.ends_with(".aof.manifest");
+}
+
+Bytes as_shell_word(const Bytes& path) {
+  const auto is_plain = [](char byte) { return absl::ascii_isalnum(byte) || View{"/._-"}.find(byte) != View::npos; };
+  return std::ranges::all_of(path, is_plain) ? path : "'" + absl::StrReplaceAll(path, {{"'", R"('"'"')"}}) + "'";
 }
 
 }  // namespace
@@ -116,9 +123,9 @@ void refuse_unimported(Disk& folder) {
   const auto found = std::ranges::find_if(names, is_of_redis);
   if (found == names.end() || has_data(folder)) return;
   throw std::runtime_error{
-      fmt::format("{0} holds Redis's {1} and no data of Millrace's. To take that data over, run `millrace import {0} "
-                  "--dir {0}`, which leaves Redis's files as they are. To start empty, choose another --dir",
-                  folder.path_of(""), *found)};
+      fmt::format("{0} holds Redis's {1} and no data of Millrace's. To take that data over, run `millrace import {2} "
+                  "--dir {2}`, which leaves Redis's files as they are. To start empty, choose another --dir",
+                  folder.path_of(""), *found, as_shell_word(folder.path_of("")))};
 }
 
 }  // namespace millrace::moving

@@ -5,6 +5,7 @@ import functools
 import os
 import pathlib
 import re
+import shlex
 import signal
 import subprocess
 import tempfile
@@ -190,6 +191,51 @@ class Moving(unittest.TestCase):
         self.assert_same(self.serve(self.data), peer)
 
     @with_each_server
+    def test_the_cut_over_tells_of_a_restart(self):
+        peer = self.peer()
+        peer.call("SET", "lost", 1)
+        follower = self.follow(f"redis://127.0.0.1:{peer.port}")
+        peer.process.kill()
+        peer.process.wait()
+        self.stack.enter_context(Peer(self.program, self.new_path(), port=peer.port))
+        self.assertRegex(follower.says("Redis has restarted.*")[0], "1 keys before, and 0 after")
+        self.assertRegex(follower.cut_over(), "Cut over at .*\nRedis has restarted")
+
+    @with_each_server
+    def test_files_that_may_be_out_of_date_are_named(self):
+        peer = self.peer("--appendonly", "yes")
+        peer.call("SET", "a", 1)
+        peer.call("SAVE")
+        said = self.millrace("import", peer.folder, "--dir", self.new_path()).ends(0, "dump.rdb is not read")
+        self.assertNotIn("has changed", said)
+
+        log, script = self.new_path(), "for _ = 1, 1e6 do redis.sha1hex('slow') end"
+        log.write_text(f"*3\r\n$4\r\nEVAL\r\n${len(script)}\r\n{script}\r\n$1\r\n0\r\n")
+        importer = self.millrace("import", log, "--dir", self.new_path())
+        with log.open("ab", buffering=0) as output:
+            until(lambda: output.write(b"#TS:1\r\n") and importer.process.poll() is not None)
+        importer.ends(0, "has changed while it was read")
+
+    @with_each_server
+    def test_an_export_reads_keys_as_they_lie_on_disk(self):
+        log, data, dump = self.new_path(), self.new_path(), self.new_path()
+        keys = [f"key{n:03}" for n in range(200)]
+        log.write_text("".join(f"*3\r\n$3\r\nSET\r\n$6\r\n{key}\r\n$100\r\n{key:100}\r\n" for key in keys))
+        self.millrace("import", log, "--dir", data).ends(0, "Imported")
+        self.millrace("export", dump, "--dir", data).ends(0, "Exported")
+        extents = b"".join(path.read_bytes() for path in sorted(data.glob("extent-*")))
+        stored = re.findall(rb"key\d+ {94}", extents)
+        self.assertEqual(len(stored), len(keys))
+        self.assertEqual(re.findall(rb"key\d+ {94}", dump.read_bytes()), stored)
+
+    @with_each_server
+    def test_a_path_may_not_be_empty_and_cannot_forge_a_line(self):
+        for arguments in ["import", ""], ["export", ""], ["import", "dump.rdb", "--dir", ""]:
+            self.millrace(*arguments).ends(2, "is empty")
+        said = self.millrace("import", "a\nb", "--dir", self.new_path()).ends(1, "No such file")
+        self.assertEqual(said.count("\n"), 1)
+
+    @with_each_server
     def test_a_cut_over_waits_for_the_writes_to_end(self):
         peer = self.peer()
         follower = self.follow(f"redis://127.0.0.1:{peer.port}", quiet=1)
@@ -248,7 +294,7 @@ class Moving(unittest.TestCase):
                          "--tls-key-file", key, "--tls-ca-cert-file", certificate, password="s3cret")
         peer.call("ACL", "SETUSER", "mover", "on", ">s3cret@/:", "+psync", "+replconf", "+info")
         peer.call("SET", "large", os.urandom(500_000))
-        secret.write_text("s3cret@/:\r\n")
+        secret.write_text("\ufeffs3cret@/:\r\n")
         plain, tls = f"127.0.0.1:{peer.port}", ["--cacert", certificate, "--cert", certificate, "--key", key]
 
         said = self.follow(f"redis://mover:s3cret%40%2F:@{plain}/0").cut_over()
@@ -266,12 +312,12 @@ class Moving(unittest.TestCase):
 
     @with_each_server
     def test_a_broker_does_not_start_empty_beside_the_files_of_redis(self):
-        peer = self.peer()
+        peer = self.peer(folder=self.new_path().with_name("Ann's jobs"))
         peer.call("SET", "a", 1)
         peer.call("SAVE")
         advice = self.millrace("--port", 0, "--dir", peer.folder)
         advice.ends(1, "dump.rdb")
-        command = advice.says("`millrace (import .*)`")[1].split()
+        command = shlex.split(advice.says("`millrace (import .*)`")[1])
         self.millrace(*command).ends(0, "Imported 1 keys")
         self.millrace(*command).ends(1, "has data already")
         self.assert_same(self.serve(peer.folder), peer)

@@ -41,9 +41,9 @@ def connect(port, **options):
 
 
 class Peer:
-    def __init__(self, program, folder, *flags, password=None):
+    def __init__(self, program, folder, *flags, password=None, port=None):
         folder.mkdir(exist_ok=True)
-        self.folder, self.port, log = folder, free_port(), folder.with_suffix(".log")
+        self.folder, self.port, log = folder, port or free_port(), folder.with_suffix(".log")
         command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--dir", folder,
                    "--repl-diskless-sync-delay", "0", "--hz", "100", *flags]
         with log.open("w") as output:
