@@ -15,7 +15,13 @@ constexpr View absent_commands =
     "restore-asking role sentinel slaveof sync pfadd pfcount pfdebug pfmerge pfselftest geoadd geodist geohash geopos "
     "georadius georadius_ro georadiusbymember georadiusbymember_ro geosearch geosearchstore client|caching "
     "client|getredir client|tracking client|trackinginfo command|getkeysandflags config|rewrite memory|doctor "
-    "memory|malloc-stats memory|purge memory|stats script|debug";
+    "memory|malloc-stats memory|purge memory|stats script|debug trimslots xidmprecord vadd vcard vdim vemb vgetattr "
+    "vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim arcount ardel ardelrange arget argetrange argrep "
+    "arinfo arinsert arlastitems arlen armget armset arnext arop arring arscan arseek arset commandlog delifeq "
+    "client|capa client|import-source script|show bf.card bf.debug bf.info bf.insert bf.loadchunk bf.scandump";
+
+// Their commands are named like json.set.
+constexpr View absent_modules = "json ft ts cf cms topk tdigest";
 
 bool is_listed(const std::vector<View>& names, View name) { return std::ranges::find(names, name) != names.end(); }
 
@@ -50,6 +56,8 @@ std::vector<View> all_categories(const Registry& registry) {
 }
 
 bool is_absent_command(View id) {
+  const size_t dot = id.find('.');
+  if (dot != View::npos && is_listed(split_words(absent_modules), id.substr(0, dot))) return true;
   const std::vector<View> absent = split_words(absent_commands);
   return is_listed(absent, id) || is_listed(absent, id.substr(0, id.find('|')));
 }

@@ -37,6 +37,13 @@ TEST_F(AclRules, AreDescribedAsRedisDoes) {
   EXPECT_EQ(run("ACL USERS\r\nACL WHOAMI\r\nACL GETUSER x"), "['default', 'u'] | 'default' | nil");
 }
 
+TEST_F(AclRules, MayNameWhatOnlyRedisHasButNotATypo) {
+  EXPECT_EQ(run("ACL SETUSER u -vadd -arset -xidmprecord -JSON.SET +ft.search -bf.info -commandlog|get"), "+OK");
+  for (const Bytes rule : {"-flushal", "-json", "-jsn.set", "-bf.ad"}) {
+    EXPECT_THAT(run("ACL SETUSER u " + rule), HasSubstr("Unknown command"));
+  }
+}
+
 TEST_F(AclRules, ADescriptionMakesTheSameUserAgain) {
   constexpr std::array rules{"+@all",       "-@all",   "+@read",      "-@write", "-@slow",    "+get",
                              "-get",        "+config", "-config|set", "-config", "+select|1", "-select",
