@@ -208,8 +208,12 @@ void declare_introspection(const Registry::Group& group) {
   group.add<command_docs>({"COMMAND DOCS", names, "Gives the summary and syntax of commands."});
   group.add<command_list>(
       {"COMMAND LIST", "[FILTERBY MODULE|ACLCAT|PATTERN value]", "Gives the names of commands and subcommands."});
-  group.add<command_getkeys>(
-      {"COMMAND GETKEYS", "command [arg [arg ...]]", "Gives the keys in a request, without running it."});
+  group.add<command_getkeys>({"COMMAND GETKEYS",
+                              "command [arg [arg ...]]",
+                              "Gives the keys in a request, without running it.",
+                              Flags::none,
+                              {},
+                              [](Words /*words*/, size_t index) { return index > 2; }});
 }
 
 }  // namespace millrace::server

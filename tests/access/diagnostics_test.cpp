@@ -180,6 +180,7 @@ TEST_F(Diagnostics, PasswordsAppearNowhere) {
                               "ACL SETUSER >hunter2",
                               "ACL 'SETUSER u >hunter2'",
                               "ACL DRYRUN u AUTH hunter2",
+                              "COMMAND GETKEYS AUTH u hunter2",
                               "CONFG SET requirepass hunter2",
                               "CONFIG SET requirepas hunter2",
                               "CONFIG SET masterauth hunter2",
