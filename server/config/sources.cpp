@@ -22,7 +22,8 @@ View without_line_end(View text) { return text.substr(0, text.find_last_not_of("
 
 // Kubernetes and Docker's links set these for every service whose name starts with "millrace".
 bool is_service_link(View name, View value) {
-  return value.starts_with("tcp://") || name.find("_SERVICE_") != View::npos || name.find("_PORT_") != View::npos;
+  return (name.ends_with("_PORT") && value.find("://") != View::npos) || name.find("_SERVICE_") != View::npos ||
+         name.find("_PORT_") != View::npos;
 }
 
 const Declaration* rival_of(const Declaration& setting) {
