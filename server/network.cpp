@@ -36,7 +36,8 @@ Endpoints endpoints_of(const Settings& settings) {
 }
 
 ClientRules rules_of(const Settings& settings) {
-  return {settings.maxclients, std::chrono::seconds{settings.timeout}, std::chrono::seconds{settings.tcp_keepalive}};
+  return {settings.maxclients, std::chrono::seconds{settings.timeout}, std::chrono::seconds{settings.tcp_keepalive},
+          settings.tls_auth_clients_user};
 }
 
 }  // namespace

@@ -103,7 +103,7 @@ void Users::record(const Session& session, Origin origin, const Denial& denial, 
       {.reason = denial.reason,
        .context = context_of(session, origin),
        .object = Bytes{denial.object.substr(0, max_logged_name)},
-       .user = Bytes{user},
+       .user = Bytes{user.substr(0, max_logged_name)},
        .client = (origin == Origin::script ? engine_.caller() : session).describe(now).substr(0, max_logged_client),
        .created_at = now,
        .updated_at = now});

@@ -50,6 +50,16 @@ void Users::log_in(const Call& call, View name, View password) {
   review(call.session);
 }
 
+void Users::log_in_by_certificate(Session& session, View name) {
+  const User* user = find(name);
+  if (user == nullptr || !user->is_enabled()) {
+    record(session, Origin::client, {Denial::Reason::auth, "certificate"}, name);
+    return;
+  }
+  session.user = user;
+  session.authenticated = true;
+}
+
 void Users::set(View name, Words rules) {
   check_user_name(name);
   const User* present = find(name);

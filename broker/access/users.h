@@ -41,6 +41,8 @@ class Users {
   void log_out(Session& session) const;
   /// Refuses with WRONGPASS, and logs that.
   void log_in(const Call& call, View name, View password);
+  /// For a new session whose verified certificate has this name. Unless that user is on, it only logs a refusal.
+  void log_in_by_certificate(Session& session, View name);
 
   /// Whether the user may send this request: its command, keys and channels together. False if it is malformed.
   bool allows(const User& user, Words request);

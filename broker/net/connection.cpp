@@ -17,12 +17,13 @@ constexpr int max_writes_per_turn = 8;
 Connection::Connection(Socket socket, Engine& engine, Served& served)
     : socket_{std::move(socket)}, engine_{engine}, served_{served}, session_{engine, *this} {}
 
-void Connection::start() {
+Session& Connection::start() {
   session_.address = remote_address(socket_);
   session_.local_address = local_address(socket_);
   while_open_ = shared_from_this();
   engine_.open(session_);
   read();
+  return session_;
 }
 
 void Connection::read() {

@@ -17,7 +17,8 @@ class Connection : public Transport, public std::enable_shared_from_this<Connect
 
   Connection(Socket socket, Engine& engine, Served& served);
 
-  void start();
+  /// Gives the new session, which has run nothing yet.
+  Session& start();
   void read();
 
   void send(Output& output, size_t size) final;

@@ -4,6 +4,7 @@
 
 #include <asio/error.hpp>
 
+#include "broker/access/users.h"
 #include "broker/engine/engine.h"
 #include "broker/net/tls.h"
 #include "broker/net/tls_connection.h"
@@ -12,8 +13,9 @@ namespace millrace {
 namespace {
 
 constexpr View too_many_clients = "-ERR max number of clients reached\r\n";
-// A TLS client can be told that only after its handshake, for which a few more descriptors are allowed.
-constexpr size_t handshakes_past_limit = 16;
+// A TLS client can be told that only after its handshake, and a client that gives up its place is closed only with the
+// batch. For these, a few more descriptors are allowed.
+constexpr size_t descriptors_past_limit = 16;
 
 bool is_absent_address(std::error_code error) {
   return error.value() == EADDRNOTAVAIL || error.value() == EAFNOSUPPORT;
@@ -63,6 +65,7 @@ bool Entrance::bind(View address) {
 void Entrance::open(Engine& engine, Connection::Served& served) {
   engine_ = &engine;
   served_ = &served;
+  strangers_ = std::make_unique<Strangers>(engine);
   for (Listener& listener : encrypted_) {
     listener.start([this](Socket socket) { start_handshake(std::move(socket)); },
                    [this] { return handshakes_.make_room(); });
@@ -84,8 +87,8 @@ void Entrance::close() {
 
 bool Entrance::turns_away(size_t sessions_past_limit) {
   const size_t sessions = engine_->sessions().size();
-  const bool has_room = sessions < rules_.max_clients + sessions_past_limit &&
-                        sessions + handshakes_.size() < rules_.max_clients + handshakes_past_limit;
+  const bool has_room = sessions + handshakes_.size() < rules_.max_clients + descriptors_past_limit &&
+                        (sessions < rules_.max_clients + sessions_past_limit || strangers_->make_room());
   if (!has_room) ++engine_->stats().rejected_connections;
   return !has_room;
 }
@@ -97,11 +100,11 @@ void Entrance::admit(Socket socket) {
     socket.write_some(asio::buffer(too_many_clients), ignored);
     return;
   }
-  std::make_shared<Connection>(std::move(socket), *engine_, *served_)->start();
+  await_login(std::make_shared<Connection>(std::move(socket), *engine_, *served_)->start());
 }
 
 void Entrance::start_handshake(Socket socket) {
-  if (turns_away(handshakes_past_limit)) return;
+  if (turns_away(descriptors_past_limit)) return;
   prepare(socket, rules_.keep_alive);
   handshakes_.start(std::move(socket), *certificates_.context());
 }
@@ -112,7 +115,25 @@ void Entrance::admit(Socket socket, std::unique_ptr<TlsStream> stream) {
     stream->flush();
     return;
   }
-  std::make_shared<TlsConnection>(std::move(socket), std::move(stream), *engine_, *served_)->start();
+  const Bytes name = rules_.certificates_name_users ? stream->client_name() : Bytes{};
+  Session& session = std::make_shared<TlsConnection>(std::move(socket), std::move(stream), *engine_, *served_)->start();
+  if (!name.empty()) engine_->users().log_in_by_certificate(session, name);
+  await_login(session);
+}
+
+void Entrance::await_login(const Session& session) {
+  strangers_->add(session);
+  if (!is_watching_strangers_) watch_strangers();
+}
+
+void Entrance::watch_strangers() {
+  const auto deadline = strangers_->drop_overdue();
+  is_watching_strangers_ = deadline.has_value();
+  if (!deadline) return;
+  login_timer_.expires_at(*deadline);
+  login_timer_.async_wait([this](std::error_code error) {
+    if (!error) watch_strangers();
+  });
 }
 
 }  // namespace millrace

@@ -6,6 +6,7 @@
 #include "broker/net/handshakes.h"
 #include "broker/net/listener.h"
 #include "broker/net/options.h"
+#include "broker/net/strangers.h"
 
 namespace millrace {
 
@@ -28,6 +29,8 @@ class Entrance {
   void admit(Socket socket);
   void start_handshake(Socket socket);
   void admit(Socket socket, std::unique_ptr<TlsStream> stream);
+  void await_login(const Session& session);
+  void watch_strangers();
 
   asio::io_context& io_;
   Endpoints endpoints_;
@@ -36,6 +39,9 @@ class Entrance {
   std::list<Listener> plain_;
   std::list<Listener> encrypted_;
   Handshakes handshakes_;
+  std::unique_ptr<Strangers> strangers_;
+  asio::steady_timer login_timer_{io_};
+  bool is_watching_strangers_ = false;
   Engine* engine_ = nullptr;
   Connection::Served* served_ = nullptr;
 };

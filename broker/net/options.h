@@ -25,6 +25,8 @@ struct ClientRules {
   /// Zero is never, for both.
   std::chrono::seconds idle_timeout{};
   std::chrono::seconds keep_alive{};
+  /// Whether the common name of a client's certificate logs it in.
+  bool certificates_name_users = false;
 };
 
 }  // namespace millrace

@@ -96,6 +96,20 @@ bool TlsStream::shake_hands() {
   return is_complete;
 }
 
+Bytes TlsStream::client_name() const {
+  const X509* const certificate = SSL_get0_peer_certificate(ssl_.get());
+  if (certificate == nullptr || SSL_get_verify_result(ssl_.get()) != X509_V_OK) return {};
+  const X509_NAME* const subject = X509_get_subject_name(certificate);
+  const int place = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
+  if (place < 0 || X509_NAME_get_index_by_NID(subject, NID_commonName, place) >= 0) return {};
+  unsigned char* text = nullptr;
+  const int size = ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, place)));
+  if (size < 0) return {};
+  Bytes name(reinterpret_cast<const char*>(text), size);
+  OPENSSL_free(text);
+  return name;
+}
+
 size_t TlsStream::read(std::span<char> room) {
   ERR_clear_error();
   // Records can be empty of data, so the room alone would not end the turn.

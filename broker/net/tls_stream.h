@@ -28,6 +28,8 @@ class TlsStream {
 
   /// Goes on with the handshake, and returns whether it is complete.
   bool shake_hands();
+  /// The common name of the client's certificate. Empty unless that was verified, and has exactly one.
+  Bytes client_name() const;
 
   /// Decrypts what has arrived, and returns how much of `room` that filled.
   size_t read(std::span<char> room);

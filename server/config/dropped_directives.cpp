@@ -16,11 +16,10 @@ const Omission& omission_of(View directive) {
       {"min-replicas-to-write min-slaves-to-write", "there are no replicas, so writes do not wait for any", true},
       {"cluster-enabled sentinel", "there is one node, with no cluster or failover", true},
       {"loadmodule", "there are no modules, so their commands and data types are missing", true},
-      {"tls-auth-clients-user", "a certificate does not log a client in; clients must send AUTH", true},
       {"tls-ca-cert-dir", "join the folder's certificates in one file, and name it with tls-ca-cert-file", true},
       {"tls-ciphers tls-ciphersuites", "the ciphers are fixed: ECDHE with AES-GCM or ChaCha20-Poly1305", true},
       {"tls-alt-*", "the server has one certificate", true},
-      {"acl-pubsub-default", "a user may use only the channels that its rules name, as with &*", true},
+      {"acl-pubsub-default", "a new user may use no channel; add &* to the rules of those that relied on it", true},
       {"unixsocketgroup", "the socket has the group of the server's user", true},
 
       {"repl-* replica-* slave-* master* primary* min-replicas-* min-slaves-* cluster-* tls-replication tls-cluster "

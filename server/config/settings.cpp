@@ -159,6 +159,8 @@ const std::vector<Declaration>& declarations() {
               "The authorities that sign clients' certificates, in PEM."),
       declare("tls-auth-clients", at_start, &Settings::tls_auth_clients, Keyword{"no", "yes", "optional"},
               "Whether a client must show a certificate."),
+      declare("tls-auth-clients-user", live, &Settings::tls_auth_clients_user, Keyword{"off", "CN"},
+              "With `CN`, a client is logged in as the user whose name is its certificate's common name."),
       declare("tls-protocols", live, &Settings::tls_protocols, TlsProtocols{}, "The versions that clients may use."),
 
       heading("Storage"),

@@ -63,6 +63,8 @@ struct Settings {
   std::string tls_key_file_pass;
   std::string tls_ca_cert_file;
   ClientCertificates tls_auth_clients = ClientCertificates::yes;
+  /// Whether a client's certificate logs it in, as the user that its common name names.
+  bool tls_auth_clients_user = false;
   TlsVersions tls_protocols = TlsVersions::from_1_2;
   /// Empty for none.
   std::string unixsocket;

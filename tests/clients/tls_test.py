@@ -1,4 +1,6 @@
+import contextlib
 import os
+import select
 import shutil
 import signal
 import socket
@@ -130,6 +132,39 @@ class TlsTest(ProgramTestCase):
             self.start("--tls-auth-clients", mode)
             for version in [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3]:
                 self.assertEqual([self.is_served(name, version) for name in ["client", None, "stranger"]], expected)
+
+    def test_a_certificate_logs_its_user_in_only_when_asked_to(self):
+        (self.folder / "users.acl").write_text("user default on >pw +@all\nuser client on +acl|whoami\n")
+        self.start("--aclfile=users.acl", "--tls-auth-clients=optional")
+        admin = self.client()
+        admin.connection_pool.connection_kwargs["password"] = "pw"
+
+        def who(name):
+            connection = self.connect(name)
+            connection.sendall(b"ACL WHOAMI\r\nQUIT\r\n")
+            return receive(connection).split()[:2]
+
+        nobody = [b"-NOAUTH", b"Authentication"]
+        self.assertEqual(who("client"), nobody)
+        admin.config_set("tls-auth-clients-user", "CN")
+        self.assertEqual([who(name) for name in ["client", "renewed", None]], [[b"$6", b"client"], nobody, nobody])
+        admin.execute_command("ACL SETUSER client off")
+        self.assertEqual(who("client"), nobody)
+        self.assertEqual([entry["username"] for entry in admin.acl_log()], ["client", "renewed"])
+
+    def test_a_client_that_does_not_log_in_gives_up_its_place(self):
+        self.start("--maxclients=1", MILLRACE_REQUIREPASS="pw")
+        stranger = self.connect()
+        stranger.sendall(b"PING\r\n")
+        self.assertIn(b"NOAUTH", stranger.recv(99))
+        client = self.client()
+        client.connection_pool.connection_kwargs["password"] = "pw"
+        while True:
+            with contextlib.suppress(redis.ConnectionError):
+                self.assertEqual(client.info("clients")["connected_clients"], 1)
+                break
+            select.select([stranger], [], [], 0.25)
+        self.assertEqual(stranger.recv(99), b"")
 
     def test_versions_can_be_narrowed(self):
         self.start("--tls-protocols=TLSv1.3")

@@ -72,6 +72,7 @@ TEST_F(Configuration, FlagsWinOverVariablesAndThoseOverTheFile) {
 TEST_F(Configuration, TheVariablesOfAKubernetesServiceAreNoSettings) {
   EXPECT_EQ(settings({}, {"MILLRACE_PORT=tcp://10.0.0.1:6379", "MILLRACE_SERVICE_PORT=6379", "MILLRACE=x"}),
             Settings{});
+  EXPECT_EQ(settings({}, {"MILLRACE_REQUIREPASS=tcp://x"}).requirepass, "tcp://x");
 }
 
 TEST_F(Configuration, ASecretFileReadsTheSameHoweverItWasSaved) {
@@ -180,6 +181,9 @@ TEST_F(Configuration, AConversionIsNeverLessSafeInSilence) {
   EXPECT_THAT(convert("user default off").notes, attention("`user` lines"));
   EXPECT_THAT(convert("replicaof 10.0.0.1 6379").notes, attention("takes writes"));
   EXPECT_THAT(convert("requirepas x").notes, attention("requirepas was dropped"));
+  EXPECT_THAT(convert("acl-pubsub-default allchannels").notes, attention("add &*"));
+  EXPECT_THAT(convert("acl-pubsub-default resetchannels").notes, Not(attention("")));
+  EXPECT_TRUE(converted("tls-auth-clients-user CN").tls_auth_clients_user);
   EXPECT_THAT(convert("databases 64").notes, attention("databases must be 16"));
   EXPECT_THAT(convert("cluster-enabled no\nhz 10").notes, Not(attention("")));
 }
