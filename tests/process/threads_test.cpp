@@ -1,7 +1,10 @@
+#include <absl/cleanup/cleanup.h>
 #include <gmock/gmock.h>
 
+#include <atomic>
 #include <csignal>
 #include <future>
+#include <latch>
 
 #include "tests/support/server_process.h"
 
@@ -54,12 +57,51 @@ class Load {
   Bytes name_;
 };
 
+// A scraper, or a browser with a tail open. It goes round the pages until the server stops.
+void watch(uint16_t port, const std::atomic<bool>& is_stopping, std::latch& has_seen_all) {
+  constexpr std::array<View, 10> requests{"GET /metrics",
+                                          "GET /readyz",
+                                          "GET /api/overview",
+                                          "GET /api/queues",
+                                          "GET /api/groups",
+                                          "GET /api/schedule",
+                                          "GET /api/clients",
+                                          "GET /api/queue?key=stream0",
+                                          "GET /api/messages?key=list0",
+                                          "POST /api/tail?id=1&kind=channel&name=news"};
+  size_t served = 0;
+  try {
+    while (true) {
+      const SocketClient client{port};
+      client.write(Bytes{requests[served % requests.size()]} +
+                   " HTTP/1.1\r\nX-Requested-With: millrace\r\nConnection: close\r\n\r\n");
+      const Bytes response = client.read_to_end();
+      if (is_stopping) break;
+      // Under a sanitizer, the engine can take longer than a request waits.
+      if (response.starts_with("HTTP/1.1 503 ")) continue;
+      EXPECT_THAT(response, testing::StartsWith("HTTP/1.1 200 "));
+      if (++served == requests.size()) has_seen_all.count_down();
+    }
+  } catch (const Disconnected& error) {
+    EXPECT_TRUE(is_stopping) << error.what();
+  }
+  if (served < requests.size()) has_seen_all.count_down();
+}
+
 class ThreadsTest : public testing::TestWithParam<Bytes> {
  protected:
   // It stops the server in the middle of a compaction.
   void serve(const std::function<void(Load&)>& work) {
-    ServerProcess server{data,
-                         {"--appendfsync", GetParam(), "--maxmemory", "40mb", "--auto-aof-rewrite-min-size", "8mb"}};
+    ServerProcess server{
+        data,
+        {"--appendfsync", GetParam(), "--maxmemory", "40mb", "--auto-aof-rewrite-min-size", "8mb", "--http-port", "0"}};
+    const Resp setting = SocketClient{server.port()}.ask({"CONFIG", "GET", "http-port"});
+    const auto http_port = static_cast<uint16_t>(std::stoul(setting.elements[1].text));
+    std::atomic<bool> is_stopping = false;
+    std::latch have_seen_all{2};
+    std::array<std::jthread, 2> watchers;
+    for (auto& watcher : watchers) watcher = std::jthread{[&] { watch(http_port, is_stopping, have_seen_all); }};
+    const absl::Cleanup end_watchers = [&] { is_stopping = true; };
     try {
       std::array<std::future<void>, 3> workers;
       for (int number = 0; number < 3; ++number) {
@@ -69,6 +111,7 @@ class ThreadsTest : public testing::TestWithParam<Bytes> {
         });
       }
       for (auto& worker : workers) worker.get();
+      have_seen_all.wait();
       SocketClient client{server.port()};
       while (client.info("aof_rewrite_in_progress") != "0") continue;
       compactions += std::stoul(client.info("aof_rewrites"));
@@ -77,6 +120,7 @@ class ThreadsTest : public testing::TestWithParam<Bytes> {
     } catch (const Disconnected& error) {
       ADD_FAILURE() << error.what();
     }
+    is_stopping = true;
     EXPECT_EQ(server.stop(SIGTERM), 0) << server.output();
     EXPECT_THAT(server.output(), testing::Not(testing::HasSubstr("Sanitizer")));
   }

@@ -121,6 +121,14 @@ Resp SocketClient::read() {
   }
 }
 
+Bytes SocketClient::read_to_end() const {
+  Bytes bytes;
+  std::array<char, 16 * kib> piece{};
+  for (ssize_t count = 0; (count = recv(socket_, piece.data(), piece.size(), 0)) > 0;)
+    bytes.append(piece.data(), count);
+  return bytes;
+}
+
 Resp SocketClient::ask(std::initializer_list<View> words) {
   write(encode_request(words));
   return read();

@@ -72,6 +72,8 @@ class SocketClient {
   Bytes run(View inline_request);
   /// The value of a field of INFO.
   Bytes info(View field);
+  /// All that comes until the server closes the connection, in any protocol.
+  Bytes read_to_end() const;
 
  private:
   int socket_;
