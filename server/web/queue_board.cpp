@@ -43,13 +43,11 @@ void QueueBoard::take(std::vector<Reading>& readings, Millis now) {
     }
     const auto [place, is_new] = places_.try_emplace({reading.db, reading.hash}, rows_.size());
     QueueRow& row = is_new ? rows_.emplace_back() : rows_[place->second];
-    // It may have been deleted and made again, or have come with another database.
-    const bool is_another = reading.arrivals < row.arrivals || reading.earlier_arrivals < row.earlier_arrivals ||
-                            (reading.since != row.since && reading.earlier_arrivals == row.earlier_arrivals &&
-                             reading.is_drained == row.is_drained);
+    // The name may have been forgotten in between, or have come with another database.
+    const bool is_another = is_new || reading.serial != row.serial;
     if (is_another) row = {};
-    // What a listing finds for the first time did not all arrive just now.
-    const bool counts = has_rates() && (reading.listing == listings_[reading.db] || !(is_new || is_another));
+    // What an older name has carried did not all arrive just now.
+    const bool counts = has_rates() && (!is_another || reading.serial >= first_new_serial_);
     update(row, std::move(reading), counts, now);
   }
   readings.clear();
@@ -67,6 +65,8 @@ void QueueBoard::update(QueueRow& row, Reading reading, bool counts, Millis now)
     row.rate_out += static_cast<double>(departed) / seconds_;
   }
 
+  // What a rename has put in its place may be deeper than the queue was, and yet newer.
+  if (reading.since != row.since || reading.earlier_arrivals != row.earlier_arrivals) row.marks = {};
   // A value comes to exist with its first message, unless it was loaded or renamed, or was made for a group.
   const bool began_with_message =
       depth > 0 && depth <= reading.arrivals - reading.earlier_arrivals && reading.vitals.groups.empty();
@@ -89,6 +89,8 @@ void QueueBoard::erase(Id id) {
 void QueueBoard::end(const QueueIndex::Sweep& sweep, Millis now) {
   time_ = now;
   unlisted_ = sweep.unlisted;
+  unseen_rate_ = has_rates() ? static_cast<double>(sweep.unseen_messages) / seconds_ : 0;
+  first_new_serial_ = sweep.next_serial;
   if (sweep.listings == listings_) return;
   for (size_t place = rows_.size(); place-- > 0;) {
     const QueueRow& row = rows_[place];
@@ -101,14 +103,15 @@ void QueueBoard::end(const QueueIndex::Sweep& sweep, Millis now) {
 
 void QueueBoard::for_each(const Viewer& viewer, absl::FunctionRef<void(const QueueRow&)> visit) const {
   for (const QueueRow& row : rows_) {
-    const bool is_forgotten = row.is_drained && !row.limit && time_ - row.since > drained_lifetime;
-    if (!is_forgotten && viewer.sees(row.db, row.name)) visit(row);
+    const bool is_forgotten = row.is_drained && !row.limit && time_ - row.since > QueueIndex::drained_lifetime;
+    if (row.is_shown() && !is_forgotten && viewer.sees(row.db, row.name)) visit(row);
   }
 }
 
 const QueueRow* QueueBoard::find(const Viewer& viewer, int db, View key) const {
   const auto place = places_.find({db, KeyName{db, key}.hash});
-  return place != places_.end() && viewer.sees(db, key) ? &rows_[place->second] : nullptr;
+  const QueueRow* row = place != places_.end() ? &rows_[place->second] : nullptr;
+  return row && row->is_shown() && viewer.sees(db, key) ? row : nullptr;
 }
 
 std::optional<size_t> QueueBoard::dead_letters(const Viewer& viewer, int db, const GroupVitals& group) const {

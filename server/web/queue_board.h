@@ -49,9 +49,6 @@ class Viewer {
 /// A copy of what is known of all queues, so that searching, sorting and adding up take none of the engine's time.
 class QueueBoard {
  public:
-  /// A queue that has been empty for longer is not shown, unless it has a limit.
-  static constexpr Millis drained_lifetime = 3'600'000;
-
   /// A sweep is `begin`, `take` for each slice and `end`. One that is cut short is taken up again later.
   void begin(Instant now);
   void take(std::vector<Reading>& readings, Millis now);
@@ -62,6 +59,8 @@ class QueueBoard {
   /// The first sweep has nothing to compare with.
   bool has_rates() const { return seconds_ > 0; }
   size_t unlisted() const { return unlisted_; }
+  /// Messages a second through queues that came and went between the last two sweeps, and got no row.
+  double unseen_rate() const { return unseen_rate_; }
 
   void for_each(const Viewer& viewer, absl::FunctionRef<void(const QueueRow&)> visit) const;
   /// Null if there is none that the viewer sees.
@@ -78,11 +77,13 @@ class QueueBoard {
   std::deque<QueueRow> rows_;  // Each look goes through all of them, which is several times as quick in sequence.
   absl::flat_hash_map<Id, size_t> places_;
   std::array<uint32_t, database_count> listings_{};
-  std::vector<Id> moving_;  // The rows whose rates are not zero.
+  uint64_t first_new_serial_ = 0;  // Of the names that have come since the last sweep began.
+  std::vector<Id> moving_;         // The rows whose rates are not zero.
   std::optional<Instant> began_at_;
   double seconds_ = 0;  // Between the beginnings of the last two sweeps.
   Millis time_ = 0;
   size_t unlisted_ = 0;
+  double unseen_rate_ = 0;
 };
 
 }  // namespace millrace::web

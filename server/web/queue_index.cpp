@@ -25,6 +25,7 @@ void QueueIndex::Shelf::note_change(uint64_t hash, Entry* entry) {
 }
 
 void QueueIndex::Shelf::forget(uint64_t hash, Entry& entry) {
+  if (!entry.was_read) unseen_messages += entry.earlier_arrivals;
   note_change(hash, &entry);
   entries.take(hash, any_entry);
 }
@@ -67,11 +68,14 @@ void QueueIndex::on_install(const KeyName& key, const Value& queue) {
     }
     auto added = make_node<Entry>();
     entry = added.get();
+    entry->serial = next_serial_++;
     shelf.entries.insert(key.hash, std::move(added));
   }
   entry->exists = true;
   entry->was_refilled = entry->is_in_drained;
-  entry->since = keyspace_.last_use(queue);
+  const uint32_t now = keyspace_.last_use(queue);
+  entry->comes_back = entry->was_deleted && (Millis{now} - entry->since) * 1000 < drained_lifetime;
+  entry->since = now;
   entry->type = &queue.type();
   shelf.note_change(key.hash, entry);
 }
@@ -83,12 +87,13 @@ void QueueIndex::on_remove(const KeyName& key, const Value& queue) {
     shelf.unlisted -= shelf.unlisted > 0 ? 1 : 0;
     return;
   }
-  if (!queue.meter()->is_drained) {
+  entry->earlier_arrivals += queue.meter()->arrivals;
+  if (key.name.size() > max_drained_name_size) {
     shelf.forget(key.hash, *entry);
     return;
   }
   entry->exists = false;
-  entry->earlier_arrivals += queue.meter()->arrivals;
+  entry->was_deleted = !queue.meter()->is_drained;
   entry->since = keyspace_.last_use(queue);
   shelf.note_change(key.hash, entry);
   if (std::exchange(entry->is_in_drained, true)) return;
@@ -114,7 +119,25 @@ void QueueIndex::on_swap(int db, int other) {
   shelves_[other].start_over();
 }
 
+void QueueIndex::reset_counts() {
+  for (int db = 0; db < database_count; ++db) {
+    shelves_[db].unseen_messages = 0;
+    std::vector<uint64_t> hashes;
+    shelves_[db].entries.for_each([&](uint64_t hash, const Entry& /*entry*/) { hashes.push_back(hash); });
+    for (const uint64_t hash : hashes) {
+      shelves_[db].edit(hash)->earlier_arrivals = 0;
+      if (Meter* meter = meter_of(db, hash)) meter->arrivals = 0;
+    }
+  }
+}
+
+Meter* QueueIndex::meter_of(int db, uint64_t hash) const {
+  const Value* value = keyspace_.find_by_hash(db, hash);
+  return value ? value->meter() : nullptr;
+}
+
 void QueueIndex::advance(Sweep& sweep) {
+  if (sweep.next_serial == 0) sweep.next_serial = next_serial_;
   Shelf& shelf = shelves_[sweep.db];
   if (!sweep.changes_left) {
     if (shelf.stage == Stage::unseen) {
@@ -136,6 +159,7 @@ void QueueIndex::advance(Sweep& sweep) {
   } else {
     if (shelf.stage == Stage::followed) sweep.listings[sweep.db] = shelf.listing;
     sweep.unlisted += shelf.unlisted;
+    sweep.unseen_messages += std::exchange(shelf.unseen_messages, 0);
     sweep.changes_left.reset();
     ++sweep.db;
   }
@@ -168,11 +192,10 @@ void QueueIndex::take_reading(Sweep& sweep, uint64_t hash) {
   Shelf& shelf = shelves_[sweep.db];
   Entry* entry = shelf.edit(hash);
   if (entry == nullptr) return;
+  entry->was_read = true;
   entry->is_changed = false;
   if (!std::exchange(entry->is_estimated, is_estimate) && is_estimate) shelf.estimated.push_back(hash);
-  if (const Value* value = keyspace_.find_by_hash(sweep.db, hash); value && value->meter()) {
-    value->meter()->is_followed = true;
-  }
+  if (Meter* meter = meter_of(sweep.db, hash)) meter->is_followed = true;
 }
 
 Reading QueueIndex::read(int db, uint64_t hash, Effort effort) const {
@@ -187,7 +210,9 @@ Reading QueueIndex::read(int db, uint64_t hash, Effort effort) const {
     reading.limit = content_of<limits::StoredLimit>(*limit).limit;
   }
   if (entry == nullptr) return reading;
-  reading.type = entry->type;
+  reading.serial = entry->serial;
+  reading.is_deleted = !entry->exists && entry->was_deleted && !entry->comes_back;
+  reading.type = reading.is_deleted ? nullptr : entry->type;
   reading.arrivals = reading.earlier_arrivals = entry->earlier_arrivals;
   reading.since = (Millis{entry->since} + 1) * 1000;
   const Value* value = entry->exists ? keyspace_.find_by_hash(db, hash) : nullptr;

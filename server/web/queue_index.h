@@ -17,6 +17,8 @@ struct Reading {
   /// If so, nothing below is set.
   bool is_gone = false;
 
+  /// Grows with each name that the index takes in. Counts can be compared only while it stays the same.
+  uint64_t serial = 0;
   Bytes name;
   const Type* type = nullptr;  // Null for a name that has only a limit.
   std::optional<limits::Limit> limit;
@@ -27,18 +29,26 @@ struct Reading {
   /// When it last stopped or began being empty, to the second and never too early.
   Millis since = 0;
   bool is_drained = false;
+  /// It is kept only for its counts, in case it comes back.
+  bool is_deleted = false;
+
+  bool is_shown() const { return !is_gone && (!is_deleted || limit); }
 };
 
-/// Knows which keys are queues, and which of them have changed since they were last read. A list or sorted set that
-/// was drained keeps its place and its count of arrivals. It belongs to the engine's thread.
+/// Knows which keys are queues, and which of them have changed since they were last read. A queue that was drained
+/// or deleted keeps its place and its count of arrivals. It belongs to the engine's thread.
 ///
 /// Names are told apart by their seeded hashes. If two had the same one, they would only share a row.
 class QueueIndex final : private QueueCensus {
  public:
   /// For each database. Queues past the first limit, or with longer names, are only counted.
   static constexpr size_t max_queues = 1'000'000;
-  static constexpr size_t max_drained = 20'000;
   static constexpr size_t max_name_size = 64 * kib;
+  /// No key accounts for the memory of a drained queue, so it is bounded on its own.
+  static constexpr size_t max_drained = 20'000;
+  static constexpr size_t max_drained_name_size = kib;
+  /// A queue that has been empty for longer is not shown, unless it has a limit.
+  static constexpr Millis drained_lifetime = 3'600'000;
   /// A sweep reads about this many spilled pages at most. The queues that need more are left with estimates for now.
   static constexpr uint64_t max_fetches = 64;
 
@@ -48,6 +58,10 @@ class QueueIndex final : private QueueCensus {
     /// The number of the listing that is whole, for each database. Zero if it began again in the middle.
     std::array<uint32_t, database_count> listings{};
     size_t unlisted = 0;
+    /// The first serial of the names that came after it began.
+    uint64_t next_serial = 0;
+    /// Messages that passed through queues which were forgotten before any sweep read them.
+    uint64_t unseen_messages = 0;
 
     bool is_done() const { return db == database_count; }
 
@@ -59,6 +73,8 @@ class QueueIndex final : private QueueCensus {
   /// The keyspace must be empty, and must not change once the index has gone.
   QueueIndex(Keyspace& keyspace, const Registry& registry);
 
+  /// Call it after recovery and before the first sweep. A scraper would take what the log has replayed for new traffic.
+  void reset_counts();
   /// Takes one small step.
   void advance(Sweep& sweep);
   /// Reads a queue out of turn.
@@ -69,11 +85,15 @@ class QueueIndex final : private QueueCensus {
     Entry* clone() const override { return new Entry{*this}; }
 
     bool exists = false;
+    bool was_read = false;
     bool is_changed = false;
     bool is_estimated = false;
     bool is_in_drained = false;
     bool was_refilled = false;  // Since it joined `drained`.
+    bool was_deleted = false;   // When it last went, and not drained.
+    bool comes_back = false;    // It was made again soon after a deletion, which is how some consumers take a batch.
     uint32_t since = 0;         // In Unix seconds.
+    uint64_t serial = 0;
     uint64_t earlier_arrivals = 0;
     const Type* type = nullptr;
     CompactBytes name;  // Set when it is first drained. Until then its value has it.
@@ -85,6 +105,7 @@ class QueueIndex final : private QueueCensus {
   struct Shelf {
     NodeTable<Entry> entries;
     size_t unlisted = 0;
+    uint64_t unseen_messages = 0;
     std::deque<uint64_t> drained;
     std::deque<uint64_t> changed;
     std::deque<uint64_t> estimated;
@@ -105,6 +126,7 @@ class QueueIndex final : private QueueCensus {
   void on_clear(int db) override;
   void on_swap(int db, int other) override;
 
+  Meter* meter_of(int db, uint64_t hash) const;
   void list_some(Sweep& sweep, Shelf& shelf);
   void take_reading(Sweep& sweep, uint64_t hash);
   Reading read(int db, uint64_t hash, Effort effort) const;
@@ -113,6 +135,7 @@ class QueueIndex final : private QueueCensus {
   const Registry& registry_;
   std::array<Shelf, database_count> shelves_;
   uint32_t last_listing_ = 0;
+  uint64_t next_serial_ = 1;
 };
 
 }  // namespace millrace::web

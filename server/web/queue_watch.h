@@ -16,6 +16,8 @@ class QueueWatch {
 
   /// Call it before the broker has any data.
   void follow(Engine& engine) { index_.emplace(engine.keyspace(), engine.registry()); }
+  /// Call it once the broker has recovered its data.
+  void start_counting() { index_->reset_counts(); }
   /// For the engine's thread.
   const QueueIndex& index() const { return *index_; }
 

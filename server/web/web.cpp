@@ -39,7 +39,10 @@ class WebSite final : public Web, private Site {
 
   uint16_t port() const { return server_.port(); }
   void follow(server::Broker& broker) override { queues_.follow(broker.engine()); }
-  void open(server::Broker& broker) override { bridge_.open(broker); }
+  void open(server::Broker& broker) override {
+    queues_.start_counting();
+    bridge_.open(broker);
+  }
   void close() override { bridge_.close(); }
 
  private:

@@ -116,6 +116,14 @@ test("pauses and resumes a group, and redrives its dead letters", async () => {
   await press("Redrive", dialog());
   await see("No dead letters");
   assert.deepEqual(await take(), [ids[0]]);
+
+  await redis.call("QPOLICY", stream, group, "DEAD", dead, "MAXPENDING", 0);
+  await press("Resume");
+  await see("from before the pause is not known", dialog());
+  await dialog().getByRole("spinbutton").fill("7");
+  await press("Resume group");
+  await page.getByRole("button", { name: "Pause" }).waitFor();
+  assert.deepEqual(await policy(), original);
 });
 
 test("reads, runs and cancels scheduled messages", async () => {

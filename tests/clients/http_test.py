@@ -48,6 +48,11 @@ class HttpTestCase(unittest.TestCase):
         self.client = self.enterContext(redis.Redis(port=self.port, password=password))
         self.run_command = self.client.execute_command
 
+    def restart(self):
+        self.broker.kill()
+        self.broker.wait()
+        self.start()
+
     def connect(self):
         return http.client.HTTPConnection("127.0.0.1", self.http_port, timeout=60)
 
@@ -233,6 +238,22 @@ class ActionsTest(HttpTestCase):
             self.assertEqual(self.policy(group), before)
             self.assertEqual(self.status("/api/resume", ACTION, "POST", key="s", group=group), 409)
 
+    def test_a_resume_does_not_drop_a_limit_unasked(self):
+        self.start()
+        group = {"key": "s", "group": "g"}
+        self.run_command("XGROUP", "CREATE", "s", "g", "$", "MKSTREAM")
+        self.run_command("QPOLICY", "s", "g", "MAXPENDING", 7)
+        for action in ["pause", "resume"]:
+            self.api(action, method="POST", **group)
+        self.assertEqual(self.policy("g"), [b"MAXPENDING", b"7"])
+        self.await_log("Paused the group 'g' of 's' in database 0. Its MAXPENDING was 7")
+
+        self.api("pause", method="POST", **group)
+        self.restart()
+        self.assertEqual(self.status("/api/resume", ACTION, "POST", **group), 409)
+        self.api("resume", method="POST", max_pending=7, **group)
+        self.assertEqual(self.policy("g"), [b"MAXPENDING", b"7"])
+
     def test_a_plain_member_is_not_taken_for_a_scheduled_message(self):
         self.start()
         self.client.zadd("z", {"m": 5})
@@ -247,9 +268,7 @@ class ActionsTest(HttpTestCase):
         self.assertEqual(self.status("/api/cancel", ACTION, "POST", key="later", member="m"), 503)
         self.run_command("CLIENT", "UNPAUSE")
         self.api("cancel", method="POST", key="later", member="m")
-        self.broker.kill()
-        self.broker.wait()
-        self.start()
+        self.restart()
         self.assertEqual(self.client.exists("later"), 0)
 
     def test_large_messages_are_cut(self):
@@ -270,6 +289,15 @@ class ActionsTest(HttpTestCase):
         self.assertEqual(self.client.publish("news", "again"), 1)
         self.api("untail", method="POST", id=1)
         self.assertEqual(self.client.publish("news", "unheard"), 0)
+
+    def test_a_tail_that_has_just_overflowed_shows_the_gap_and_listens_again(self):
+        self.start()
+        tail = {"id": 1, "kind": "channel", "name": "news"}
+        self.api("tail", method="POST", **tail)
+        # A poll can come before or after the commit that ends the session which overflowed.
+        for _ in range(100):
+            self.assertEqual(self.client.publish("news", "x" * 100_000), 1)
+            self.assertTrue(self.api("tail", method="POST", **tail)["has_gap"])
 
 
 class MetricsTest(HttpTestCase):
@@ -304,6 +332,15 @@ class MetricsTest(HttpTestCase):
         self.assertAlmostEqual(samples['millrace_queue_oldest_age_seconds{db="0",queue="s"}'], time.time(), delta=600)
         self.assertGreater(samples["millrace_commit_duration_seconds_count"], 0)
         self.assertGreater(samples["millrace_command_duration_seconds_count"], 0)
+
+    def test_what_is_recovered_does_not_count_as_traffic(self):
+        self.start()
+        self.client.pipeline().rpush("q", 1, 2).lpop("q", 2).rpush("q", 1, 2, 3).execute()
+        self.restart()
+        self.client.rpush("q", 4)
+        samples = self.scrape()
+        figures = [samples[f'millrace_queue_{name}{{db="0",queue="q"}}'] for name in ["depth", "in_total", "out_total"]]
+        self.assertEqual(figures, [4, 1, 0])
 
     def test_only_the_deepest_queues_have_series(self):
         self.start("--metrics-max-queues", "2")

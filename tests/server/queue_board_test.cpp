@@ -94,6 +94,58 @@ TEST_F(QueueBoardTest, ADrainedQueueStaysForAnHourAndADeletedOneGoes) {
   EXPECT_EQ(totals().queues, 0U);
 }
 
+TEST_F(QueueBoardTest, AListThatIsEmptiedByDeletionKeepsItsCounts) {
+  sweep();
+  for (const View take : {"'DEL', 'q'", "'RENAME', 'q', 'taken'"}) {
+    repeat(10, fmt::format("redis.call('RPUSH', 'q', 'a', 'b') redis.call({})", take));
+    broker.advance(1s);
+    sweep();
+    EXPECT_EQ(row("q").rate_in, 20) << take;
+    EXPECT_EQ(row("q").rate_out, 20) << take;
+  }
+  EXPECT_EQ(row("q").arrivals, 40U);
+
+  broker.advance(61min);
+  run("RPUSH q a");
+  run("DEL q");
+  sweep();
+  EXPECT_EQ(board.find(viewer(), 0, "q"), nullptr);
+}
+
+TEST_F(QueueBoardTest, ASwapIsNoTrafficAndAFlushHidesNone) {
+  for (const View request : {"RPUSH q a", "LPOP q", "SELECT 1", "RPUSH q a b c", "LPOP q 3", "SELECT 0"}) run(request);
+  sweep();
+  run("SWAPDB 0 1");
+  broker.advance(1s);
+  sweep();
+  EXPECT_EQ(row("q").arrivals, 3U);
+  EXPECT_EQ(totals().rate_in, 0);
+
+  run("FLUSHDB");
+  run("RPUSH q a b c d e");
+  broker.advance(1s);
+  sweep();
+  EXPECT_EQ(row("q").rate_in, 5);
+}
+
+TEST_F(QueueBoardTest, AListThatIsRenamedIntoPlaceDoesNotInheritAnAge) {
+  run("RPUSH q old");
+  sweep();
+  broker.advance(10min);
+  for (const View request : {"LPOP q", "RPUSH new a b c", "RENAME new q"}) run(request);
+  sweep();
+  EXPECT_EQ(row("q").oldest_age(now()), 0);
+}
+
+TEST_F(QueueBoardTest, ALongNameIsNotKeptOnceItsQueueIsDrained) {
+  for (const size_t size : {QueueIndex::max_drained_name_size, QueueIndex::max_drained_name_size + 1}) {
+    run("RPUSH " + Bytes(size, 'n') + " a");
+    run("LPOP " + Bytes(size, 'n'));
+  }
+  sweep();
+  EXPECT_EQ(totals().queues, 1U);
+}
+
 TEST_F(QueueBoardTest, NamesThatAreUsedOnceAreBoundedAndDoNotPushOutABusyOne) {
   sweep();
   repeat(QueueIndex::max_drained + 500,
@@ -102,6 +154,15 @@ TEST_F(QueueBoardTest, NamesThatAreUsedOnceAreBoundedAndDoNotPushOutABusyOne) {
   sweep();
   EXPECT_EQ(totals().queues, QueueIndex::max_drained);
   EXPECT_EQ(row("busy").arrivals, (QueueIndex::max_drained + 500) / 100);
+}
+
+TEST_F(QueueBoardTest, NamesThatAreForgottenBetweenTwoLooksStillCountAsTraffic) {
+  constexpr size_t names = 3 * QueueIndex::max_drained + 500;
+  sweep();
+  repeat(names, "redis.call('RPUSH', i, 'a') redis.call('LPOP', i)");
+  broker.advance(1s);
+  sweep();
+  EXPECT_EQ(totals().rate_in + board.unseen_rate(), names);
 }
 
 TEST_F(QueueBoardTest, AStreamIsAsDeepAndOldAsItsSlowestGroup) {

@@ -1,7 +1,10 @@
 // What the dashboard can change. Each action is one ordinary command, with nothing run between it and the reads that
 // decide it.
 
+#include <spdlog/spdlog.h>
+
 #include "server/web/api/routes.h"
+#include "server/web/exposition.h"
 
 namespace millrace::web {
 namespace {
@@ -88,7 +91,12 @@ Json pause_group(const Exchange& exchange) {
   return exchange.write([&](const Visit& visit) {
     const Policy policy = Policy::read(visit, key.name, group);
     policy.write(visit, key.name, group, {"MAXPENDING", "0"});
-    if (!policy.is_paused()) exchange.pauses.remember(key, group, policy.before);
+    if (policy.is_paused()) return Json::object();
+    exchange.pauses.remember(key, group, policy.before);
+    // After a restart, nothing else tells what it was.
+    const auto& limit = policy.before.max_pending;
+    spdlog::info("Paused the group '{}' of '{}' in database {}. Its MAXPENDING was {}", label_value(group),
+                 label_value(key.name), key.db, limit ? std::to_string(*limit) : "not set");
     return Json::object();
   });
 }
@@ -96,11 +104,16 @@ Json pause_group(const Exchange& exchange) {
 Json resume_group(const Exchange& exchange) {
   const KeyName key{exchange.db(), exchange.request.parameter("key")};
   const View group = exchange.request.parameter("group");
-  const size_t max_pending = exchange.request.number("max_pending", 0);
+  const bool is_limit_given = exchange.request.option("max_pending").has_value();
+  const size_t given_limit = exchange.request.number("max_pending", 0);  // Zero is none.
   return exchange.write([&](const Visit& visit) {
     const Policy policy = Policy::read(visit, key.name, group);
     if (!policy.is_paused()) throw HttpError{status::conflict, "The group is not paused."};
     const auto before = exchange.pauses.before(key, group);
+    if (!is_limit_given && !before) {
+      throw HttpError{status::conflict, "The MAXPENDING from before the pause is not known, so it must be given."};
+    }
+    const size_t max_pending = is_limit_given ? given_limit : before->max_pending.value_or(0);
     if (max_pending > 0) {
       policy.write(visit, key.name, group, {"MAXPENDING", std::to_string(max_pending)});
     } else if (!policy.other_words.empty()) {

@@ -158,7 +158,8 @@ Json show_overview(const Exchange& exchange) {
   if (!viewer->sees_any()) return overview;
 
   exchange.queues.read([&](const QueueBoard& board) {
-    Totals all;
+    const double unseen_rate = viewer->sees_all() ? board.unseen_rate() : 0;
+    Totals all{.rate_in = unseen_rate, .rate_out = unseen_rate};
     Ranking<const QueueRow*> deepest{0, shown};
     Ranking<const QueueRow*> busiest{0, shown};
     board.for_each(*viewer, [&](const QueueRow& row) {

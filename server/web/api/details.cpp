@@ -99,7 +99,7 @@ Json show_queue(const Exchange& exchange) {
   const auto now = queue["now"].get<Millis>();
   queue.update({{"arrivals", reading.arrivals},
                 {"type", reading.type ? reading.type->name : "none"},
-                {"is_known", !reading.is_gone},
+                {"is_known", reading.is_shown()},
                 {"groups", Json::array()}});
   for (const GroupVitals& group : reading.vitals.groups) queue["groups"].push_back(describe_group(group, now));
   exchange.queues.read([&](const QueueBoard& board) {
@@ -153,6 +153,7 @@ Json show_group(const Exchange& exchange) {
     group.update({{"now", visit.engine().now()},
                   {"info", std::move(info)},
                   {"count", messages_per_page},
+                  {"is_pause_known", before.has_value()},
                   {"max_pending_before", before ? or_null(before->max_pending) : Json()},
                   {"entries", ask_if_allowed(visit, "xpending", {"XPENDING", key.name, name, from, "+", count})}});
     if (vitals->consumers <= max_listed_consumers) {

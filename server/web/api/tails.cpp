@@ -30,6 +30,11 @@ Tails::Batch Tails::poll(const Visit& visit, View id, std::array<View, 2> reques
     if (tails_.size() >= max_tails) throw HttpError{status::too_many_requests, "Too many tails are open."};
     tail = &tails_.emplace_back(*this, visit.user().name(), id);
     review_later();
+  } else if (tail->session && tail->session->is_closing()) {
+    // Its session hears nothing more, but needs this tail until the next commit. Another goes on in its place.
+    Tail& replaced = *std::exchange(tail, &tails_.emplace_back(*this, visit.user().name(), id));
+    tail->unread = {.frames = std::move(replaced.unread.frames), .has_gap = true};
+    end(replaced);
   }
   tail->polled_at = clock_.monotonic();
   if (!tail->session) subscribe(*tail, visit, request);

@@ -5,6 +5,7 @@ import { h, region } from "../lib/dom.js";
 import { count, duration } from "../lib/format.js";
 import {
   badge,
+  banner,
   button,
   databaseBadge,
   empty,
@@ -32,14 +33,19 @@ async function pause(page, target) {
 
 // A pause takes the place of the policy's MAXPENDING, and the broker may not remember what that was.
 async function resume(page, target) {
-  const before = await get("group", target).then(
-    (group) => group.max_pending_before,
-    () => null,
-  );
+  const { is_pause_known: isKnown, max_pending_before: before } = await get("group", target).catch(() => ({}));
   const limit = h("input", { type: "number", min: 1, step: 1, placeholder: "No limit", value: before });
-  const body = [which(target), h("label.field", "Most entries leased at once (MAXPENDING)", limit)];
+  const body = [
+    !isKnown &&
+      banner(
+        "warning",
+        "Its MAXPENDING from before the pause is not known. If it was paused from here, the broker's log has it.",
+      ),
+    which(target),
+    h("label.field", "Most entries leased at once (MAXPENDING)", limit),
+  ];
   if (!(await dialog({ title: "Resume this group?", body, accept: "Resume group" }))) return;
-  const request = { ...target, max_pending: limit.value ? limit.valueAsNumber : null };
+  const request = { ...target, max_pending: limit.value ? limit.valueAsNumber : 0 };
   await act(page, () => post("resume", request).then(() => ["good", "The group is resumed."]));
 }
 
