@@ -62,11 +62,9 @@ class Follower {
       step();
       if (now() >= report_at_) report();
       const Order order = take_order();
-      if (order == Order::cut_over_regardless) cut_over_regardless();
-      if (order == Order::cut_over_regardless || (order == Order::cut_over && try_to_cut_over())) break;
+      if (order == Order::cut_over_regardless) return cut_over_regardless();
+      if (order == Order::cut_over && try_to_cut_over()) return;
     }
-    // Its first mention may be hours up the screen.
-    if (!replica_.restart().empty()) print_(replica_.restart());
   }
 
  private:
@@ -96,6 +94,7 @@ class Follower {
   Standing catch_up() {
     const Standing source = Standing::of(address_);
     for (Instant moved_at = now(); replica_.history() != source.history || replica_.offset() < source.offset;) {
+      if (replica_.is_orphan()) throw Objection{replica_.explain_orphan()};
       const uint64_t before = replica_.offset();
       step();
       if (replica_.offset() != before && replica_.history() == source.history) moved_at = now();

@@ -3,6 +3,7 @@
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <thread>
 
@@ -44,6 +45,12 @@ void Replica::connect() {
   }
   const int64_t offset = words.size() == 3 && words[0] == "FULLRESYNC" ? parse_integer(words[2]).value_or(-1) : -1;
   if (offset < 0) throw LinkError{address_.name() + " does not answer PSYNC as Redis does"};
+  if (!history_.empty() && history_ != words[1]) {
+    link_.reset();
+    is_orphan_ = true;
+    spdlog::warn("{}", explain_orphan());
+    return;
+  }
   if (replayer_) spdlog::warn("Redis cannot go on from where it was, so its new snapshot replaces what was imported");
 
   spdlog::info("Waiting for {} to make a snapshot", address_.name());
@@ -51,18 +58,18 @@ void Replica::connect() {
   receive_snapshot(*file);
   offset_ = 0;  // That is what Redis is told while the snapshot loads.
   received_offset_ = offset;
-  const size_t keys_before = destination_.count_keys();
   load_snapshot();
   file->truncate(0);
-  if (!history_.empty() && history_ != words[1]) {
-    restart_ = fmt::format(
-        "Redis has restarted or been replaced, and what it lost by that is not imported. It had {} keys before, and {} "
-        "after",
-        keys_before, destination_.count_keys());
-    spdlog::warn("{}", restart_);
-  }
   history_ = words[1];
   offset_ = offset;
+}
+
+Bytes Replica::explain_orphan() const {
+  return fmt::format(
+      "Redis has restarted or been replaced, and may have lost data, so it is no longer followed. `kill -USR2 {}` "
+      "keeps "
+      "the {} keys from before. To take what it has now, stop this import and begin again",
+      ::getpid(), destination_.count_keys());
 }
 
 // A snapshot that Redis has on its disk comes after its size. One that it sends as it makes it ends with a mark.
@@ -116,7 +123,7 @@ void Replica::load_snapshot() {
 
 void Replica::step() {
   destination_.tend();
-  if (!link_ && now() >= connect_at_) {
+  if (!link_ && !is_orphan_ && now() >= connect_at_) {
     try {
       connect();
       last_error_.clear();

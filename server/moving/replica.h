@@ -25,8 +25,9 @@ class Replica {
   /// It grows with each write of Redis's clients, and with each snapshot.
   uint64_t changes() const { return earlier_changes_ + replayer_->writes(); }
   Bytes last_write() const { return replayer_->writes() > 0 ? replayer_->last_write() : "a new snapshot"; }
-  /// A sentence on the last restart of Redis that needed a new snapshot. It is empty if there was none.
-  const Bytes& restart() const { return restart_; }
+  /// Whether Redis has come back with another history. The destination may then be the only copy, and is kept as it is.
+  bool is_orphan() const { return is_orphan_; }
+  Bytes explain_orphan() const;
 
  private:
   void connect();
@@ -52,7 +53,7 @@ class Replica {
   Instant acknowledge_at_;
   Instant connect_at_;
   Bytes last_error_;
-  Bytes restart_;
+  bool is_orphan_ = false;
 };
 
 }  // namespace millrace::moving

@@ -191,15 +191,19 @@ class Moving(unittest.TestCase):
         self.assert_same(self.serve(self.data), peer)
 
     @with_each_server
-    def test_the_cut_over_tells_of_a_restart(self):
+    def test_a_server_that_restarts_empty_does_not_empty_the_import(self):
         peer = self.peer()
-        peer.call("SET", "lost", 1)
+        peer.call("RPUSH", "jobs", "a")
         follower = self.follow(f"redis://127.0.0.1:{peer.port}")
         peer.process.kill()
         peer.process.wait()
         self.stack.enter_context(Peer(self.program, self.new_path(), port=peer.port))
-        self.assertRegex(follower.says("Redis has restarted.*")[0], "1 keys before, and 0 after")
-        self.assertRegex(follower.cut_over(), "Cut over at .*\nRedis has restarted")
+        follower.says("Redis has restarted.*keeps the 1 keys")
+        follower.process.send_signal(signal.SIGUSR1)
+        follower.says("Not cutting over: Redis has restarted")
+        follower.process.send_signal(signal.SIGUSR2)
+        follower.ends(0, "with no proof")
+        self.assertEqual(self.serve(self.data).execute_command("LPOP", "jobs"), b"a")
 
     @with_each_server
     def test_files_that_may_be_out_of_date_are_named(self):
