@@ -7,8 +7,9 @@ namespace {
 
 constexpr size_t max_open_extents = 32;
 constexpr size_t zone_size = mib;
-// Reads at random seldom meet in a zone this often before it is forgotten.
-constexpr int reads_that_show_order = 3;
+// Reads at random seldom come this near each other so many times in a row.
+constexpr size_t near_distance = 128 * kib;
+constexpr int reads_that_show_order = 4;
 
 }  // namespace
 
@@ -55,6 +56,9 @@ bool ExtentReader::note_read(Address address) {
     zone = &zones_[next_zone_++ % zones_.size()];
     *zone = {address.extent, index};
   }
+  const size_t last = std::exchange(zone->last_offset, address.offset);
+  const bool is_near = address.offset + near_distance >= last && address.offset <= last + near_distance;
+  if (!is_near && zone->reads < reads_that_show_order) zone->reads = 0;
   if (++zone->reads != reads_that_show_order) return false;
   const Zone* previous = find_zone(address.extent, index - 1);
   const size_t asked_already = previous && previous->reads >= reads_that_show_order ? read_ahead_size - zone_size : 0;

@@ -61,7 +61,8 @@ class ExtentReader {
   struct Zone {
     uint32_t extent = 0;
     size_t index = 0;
-    int reads = 0;
+    int reads = 0;  // In a row, each near the last.
+    size_t last_offset = 0;
   };
 
   struct OpenFile {
