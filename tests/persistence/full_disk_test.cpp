@@ -163,14 +163,14 @@ TEST_P(FullDiskTest, ALackOfDescriptorsIsNotTakenForALackOfSpace) {
   push(10);
   idle();
   const size_t reserve = broker.broker().storage().reserve_size();
-  disk.before_access = [](View operation, auto...) {
+  disk.before_access = [](View operation, const auto&...) {
     if (operation == "open") throw persistence::OutOfDescriptors{"too many open files"};
   };
   run("BGREWRITEAOF");
   for (int i = 0; i < 5; ++i, broker.advance(1ms)) EXPECT_GE(broker.broker().storage().reserve_size(), reserve);
   EXPECT_TRUE(broker.broker().storage().status().last_compaction_failed);
   EXPECT_EQ(run("RPUSH q more"), "11");
-  disk.before_access = [](auto...) {};
+  disk.before_access = [](const auto&...) {};
 }
 
 INSTANTIATE_TEST_SUITE_P(Modes, FullDiskTest,

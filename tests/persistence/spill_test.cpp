@@ -106,7 +106,7 @@ class ReadAheadTest : public SpillTest {
     broker.restart();
   }
   void TearDown() override {
-    disk.before_access = [](auto...) {};
+    disk.before_access = [](const auto&...) {};
     SpillTest::TearDown();
   }
 

@@ -35,7 +35,8 @@ class MemoryDisk final : public persistence::Disk {
   /// Called with "write", "allocate", "sync", "truncate", "rename" or "remove" before each change. It may throw.
   std::function<void(View operation, const Bytes& name)> before_change;
   /// Called with "open", "read" or "read ahead". It may throw.
-  std::function<void(View operation, const Bytes& name, size_t offset, size_t size)> before_access = [](auto...) {};
+  std::function<void(View operation, const Bytes& name, size_t offset, size_t size)> before_access =
+      [](const auto&...) {};
   /// Whether syncs of this file do nothing, as if the broker had left them out. The folder's own name is empty.
   std::function<bool(const Bytes& name)> ignores_sync;
 
