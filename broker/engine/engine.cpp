@@ -46,6 +46,7 @@ Engine::Engine(const Registry& registry, const Clock& clock, Random& random, Eng
       admission_{std::make_unique<limits::Admission>(*this, *waiters_)},
       rationing_{std::make_unique<shortage::Rationing>(*this)},
       evictor_{std::make_unique<shortage::Evictor>(*this)} {
+  running_ = &internal_;  // An import replays scripts, and has no client.
   users_ = std::make_unique<access::Users>(*this);
   diagnostics_ = std::make_unique<diagnostics::Diagnostics>(*this);
 }

@@ -131,6 +131,12 @@ TEST_F(Import, ReplaysTheScriptsOfRedis6) {
   EXPECT_EQ(run("TTL k\r\nTTL e\r\nTTL f"), "10 | 20 | 30");
 }
 
+TEST_F(Import, ReplaysAScriptThatTakesAJob) {
+  ASSERT_THAT(import_file(log_of({"RPUSH wait a b", "EVAL redis.call('rpoplpush','wait','active') 0"})),
+              StartsWith("Imported 2 keys"));
+  EXPECT_EQ(run("LRANGE active 0 -1"), "['b']");
+}
+
 TEST_F(Import, RemembersIdempotentAdds) {
   ASSERT_THAT(import_file(log_of({"XADD s IDMP p m 1-0 a 1", "XADD s IDMP p m 1800000000000-0 a 1",
                                   "XADD s IDMP p m * a 1", "XADD s IDMPAUTO q 1800000000000-1 b 2",
