@@ -12,7 +12,12 @@ Json visit_as_caller(const Exchange& exchange, Bridge::Purpose purpose, absl::Fu
   Json result;
   exchange.bridge.visit(exchange.logins.caller_of(exchange.request), purpose, [&](const Visit& visit) {
     if (db != 0) ask(visit, {"SELECT", std::to_string(db)});
-    result = work(visit);
+    try {
+      result = work(visit);
+    } catch (const Json::exception& error) {
+      // This is the engine's thread, where a reply of an unforeseen shape would stop the broker.
+      throw HttpError{status::internal_error, error.what()};
+    }
   });
   return result;
 }

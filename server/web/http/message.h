@@ -19,6 +19,7 @@ constexpr int method_not_allowed = 405;
 constexpr int conflict = 409;
 constexpr int payload_too_large = 413;
 constexpr int too_many_requests = 429;
+constexpr int internal_error = 500;
 constexpr int unavailable = 503;
 }  // namespace status
 

@@ -15,9 +15,9 @@
 #include <asio/thread_pool.hpp>
 #include <asio/write.hpp>
 #include <list>
-#include <sstream>
 #include <thread>
 
+#include "broker/net/socket.h"
 #include "broker/net/tls.h"
 #include "server/web/http/codec.h"
 
@@ -36,8 +36,6 @@ constexpr Duration time_per_step = 10s;
 constexpr Duration accept_retry_delay = 100ms;
 constexpr View head_too_large =
     "HTTP/1.1 431 Request Header Fields Too Large\r\nConnection: close\r\nContent-Length: 0\r\n\r\n";
-
-std::string spell(const tcp::endpoint& endpoint) { return (std::ostringstream{} << endpoint).str(); }
 
 Response refuse_for_overload(const Request& /*request*/) {
   return {.status = status::unavailable, .body = "Too many requests are waiting.\n"};
@@ -98,9 +96,9 @@ class HttpServer::Impl {
       acceptor.listen();
       options_.port = acceptor.local_endpoint().port();
       urls_.push_back(
-          fmt::format("{}://{}", options_.certificates ? "https" : "http", spell(acceptor.local_endpoint())));
+          fmt::format("{}://{}", options_.certificates ? "https" : "http", to_string(acceptor.local_endpoint())));
     } catch (const std::system_error& error) {
-      throw CannotListen{fmt::format("cannot listen on {}: {}", spell(endpoint), error.code().message())};
+      throw CannotListen{fmt::format("cannot listen on {}: {}", to_string(endpoint), error.code().message())};
     }
   }
 
@@ -151,7 +149,7 @@ class HttpServer::Impl {
 
   template <class Stream>
   awaitable<void> converse(Stream& stream, Link& link) {
-    const Bytes peer = spell(link.socket.remote_endpoint());
+    const Bytes peer = to_string(link.socket.remote_endpoint());
     Bytes input;
     for (bool goes_on = true; goes_on;) {
       link.await_client();
