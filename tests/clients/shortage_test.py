@@ -46,7 +46,8 @@ class ShortageTest(FleetTestCase):
         self.start_worker(sys.executable, "-m", "celery", "--app", "workers.celery_app", "worker", "--pool", "solo")
         self.until(lambda: all(result.ready() for result in results))
         self.assertEqual([result.get() for result in results], [number ** 2 for number in JOBS])
-        self.assertEqual(self.client.hlen("unacked"), 0)
+        # A task is acknowledged after its result is stored.
+        self.until(lambda: self.client.hlen("unacked") == 0)
 
     def test_sidekiq(self):
         def ruby(code):
