@@ -5,6 +5,7 @@
 #include <csignal>
 #include <future>
 #include <latch>
+#include <thread>
 
 #include "tests/support/server_process.h"
 
