@@ -11,6 +11,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
 
 add_subdirectory(broker)
+add_subdirectory(cluster)
 add_subdirectory(delay)
 add_subdirectory(persistence)
 add_subdirectory(pubsub)

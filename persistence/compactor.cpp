@@ -131,7 +131,7 @@ void Compactor::step() {
     // There is nobody to make way for while nothing is logged, and no time to unless the snapshot gains on the log.
     const size_t logged = log_.bytes_written() - log_bytes_at_start_;
     spiller_.set_leisure(logged > 0 && logged + logged / 2 < spiller_.progress() && keeps_history_);
-    if (spiller_.has_written_all()) start_index();
+    if (next_.position <= committed_ && spiller_.has_written_all()) start_index();
   }
   if (stage_ == Stage::writing_index && is_done(task_)) finish_index();
   if (stage_ == Stage::moving_pages) move_pages();

@@ -30,7 +30,8 @@ class Compactor {
   void cancel();
   /// Compacts and waits. Throws DiskError.
   void run_now();
-  /// The same at any time between commands, but it returns whether it worked. A DiskError is the log's, and final.
+  /// The same at any time between commands, but it returns whether it worked. The whole log must be committed. A
+  /// DiskError is the log's, and final.
   bool save();
   /// Gives up history for the sake of disk space, and returns whether there was any. Eras with a flush go only when no
   /// others are left, so call it again while space is short. It needs no space itself. Log segments and indexes are
@@ -38,6 +39,11 @@ class Compactor {
   bool drop_history();
   /// While this is off, what a snapshot replaces goes at once.
   void keep_history(bool keeps) { keeps_history_ = keeps; }
+  /// No snapshot is finished before all that it holds is committed, so the rest of the log can always be cut off.
+  void set_committed(uint64_t position) { committed_ = position; }
+  /// Null while it is being replaced.
+  const Manifest* manifest() const { return stage_ == Stage::writing_index ? nullptr : &manifest_; }
+  uint64_t snapshot_position() const { return manifest_.position; }
   StorageStatus status() const;
   bool is_idle() const { return stage_ == Stage::idle && !requested_; }
   uint64_t index_size() const { return manifest_.index_size; }
@@ -78,6 +84,7 @@ class Compactor {
   const StorageOptions& options_;
   Manifest manifest_;
 
+  uint64_t committed_ = UINT64_MAX;
   uint64_t log_bytes_compacted_ = 0;
   size_t last_bytes_written_ = 0;
   uint64_t completed_ = 0;

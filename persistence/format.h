@@ -54,6 +54,10 @@ constexpr FileKind manifest_file{"manifest", {'M', 'A', 'N', 'I'}};
 constexpr FileKind segment_file{"log-", {'L', 'O', 'G', ' '}};
 constexpr FileKind index_file{"index-", {'I', 'N', 'D', 'X'}};
 constexpr FileKind extent_file{"extent-", {'E', 'X', 'T', 'N'}};
+/// Says which node the folder is. Only a broker that has had to do with other nodes has one.
+constexpr FileKind node_file{"node", {'N', 'O', 'D', 'E'}};
+/// Starts the name of a file that holds a torn tail of the log.
+constexpr View torn_prefix = "torn-";
 
 /// The first bytes of every file.
 struct FileHeader {

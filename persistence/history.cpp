@@ -14,6 +14,9 @@ namespace {
 
 constexpr size_t most_eras = 16;
 constexpr size_t most_flush_eras = 4;
+constexpr Millis time_between_looks_at_needs = 1000;
+
+bool is_needed(const Era& era, const HistoryLimits& limits) { return era.end_position >= limits.needed_from; }
 
 // The snapshots of the eras that are kept whatever their size. When flushes keep coming, as from a test suite that was
 // pointed at the wrong broker, it is the first that took the data.
@@ -34,8 +37,7 @@ std::set<uint64_t> choose_flush_eras(const std::vector<Era>& history, Millis hor
 }  // namespace
 
 std::vector<Era> trim_history(Manifest& manifest, const HistoryLimits& limits, Millis now) {
-  if (limits.time == 0) return std::exchange(manifest.history, {});
-  const Millis horizon = now - limits.time;
+  const Millis horizon = limits.time == 0 ? never : now - limits.time;
   const std::set<uint64_t> flush_eras = choose_flush_eras(manifest.history, horizon);
   Extents paid_for = manifest.extents;
   for (const Era& era : manifest.history) {
@@ -54,7 +56,7 @@ std::vector<Era> trim_history(Manifest& manifest, const HistoryLimits& limits, M
     size += era.index_size + era.log_size;
     for (const auto& extent : era.extents) size += paid_for.insert(extent).second ? extent.second.size : 0;
     const bool fits = size <= limits.size && ++count <= most_eras && era.end_time > horizon;
-    (fits ? kept : dropped).push_back(std::move(era));
+    (fits || is_needed(era, limits) ? kept : dropped).push_back(std::move(era));
   }
   std::ranges::reverse(kept);
   manifest.history = std::move(kept);
@@ -64,6 +66,7 @@ std::vector<Era> trim_history(Manifest& manifest, const HistoryLimits& limits, M
 Millis next_history_expiry(const Manifest& manifest, const HistoryLimits& limits, Millis now) {
   Millis first = never;
   for (const Era& era : manifest.history) {
+    if (is_needed(era, limits)) return now + time_between_looks_at_needs;
     first = std::min(first, (era.flushed_at + limits.time > now ? era.flushed_at : era.end_time) + limits.time);
   }
   return first;

@@ -124,7 +124,7 @@ class LogRecovery {
     load(scan.number);
     const View tail = from(scan.replayed_end).substr(0, scan.written_end - scan.replayed_end);
     // The salt tells apart the tails of segments that have had the same number.
-    const Bytes aside = fmt::format("torn-{}-{:016x}", name_, salt_);
+    const Bytes aside = fmt::format("{}{}-{:016x}", torn_prefix, name_, salt_);
     const auto copy = disk_.open(aside, OpenMode::write);
     copy->write(0, tail);
     copy->sync();

@@ -92,6 +92,7 @@ void LogWriter::write_batch() {
 
 // No reply waits for a seal, and none should have to, so it is left out if there is no room for it.
 void LogWriter::write_seal() {
+  if (follows_) return;
   try {
     leave_segment_if_outgrown();
     hold_blocks(round_up(offset_ + batch_.size(), block_size));
@@ -111,6 +112,7 @@ void LogWriter::finish_write(absl::FunctionRef<void()> write) {
     return;
   }
   retry_at_.reset();
+  written_ = position_;
   if (options_.durability == Durability::synced) durable_ = position_;
 }
 
@@ -154,27 +156,25 @@ void LogWriter::leave_segment_if_outgrown() {
 // Gives the open batch its header and its place in the segment, and opens another. The last must have been written.
 void LogWriter::close_batch() {
   assert(!write_.valid() && !retry_at_);
-  const bool synced = options_.durability == Durability::synced;
   leave_segment_if_outgrown();
+  if (follows_) {
+    batch_.truncate(batch_.size() - sizeof(BatchHeader));
+  } else {
+    const BatchHeader own{.time = clock_.unix_millis(), .size = batch_.size() - sizeof(BatchHeader), .epoch = epoch_};
+    put(batch_.data(), bytes_of(own));
+  }
 
-  const View effects = batch_.view().substr(sizeof(BatchHeader));
-  // What is about to be synced ends on a block boundary, so that no later write can tear a block that holds it.
-  const size_t end = offset_ + batch_.size();
-  BatchHeader header{.salt = segment_.salt,
-                     .position = position_ + 1,
-                     .durable = durable_,
-                     .time = clock_.unix_millis(),
-                     .size = effects.size(),
-                     .padding = static_cast<uint32_t>(synced || effects.empty() ? round_up(end, block_size) - end : 0),
-                     .effects_checksum = hash_bytes(effects, segment_.salt)};
-  header.checksum = header.compute_checksum();
-  put(batch_.data(), bytes_of(header));
-  batch_.append_zeros(header.padding);
-
-  position_ = header.position;
-  sealed_ = header.durable;
-  if (header.size > 0) last_with_effects_ = position_;
-  bytes_written_ += header.span();
+  // What may be about to be synced ends on a block boundary, so that no later write can tear a block that holds it.
+  const bool is_padded = options_.durability == Durability::synced || follows_ || batch_.size() == sizeof(BatchHeader);
+  const size_t size = batch_.size();
+  const size_t padding = is_padded ? round_up(offset_ + size, block_size) - (offset_ + size) : 0;
+  for (size_t at = 0, next = 0; at < size; at = next) {
+    next = at + read_as<BatchHeader>(batch_.data() + at).span();
+    finish_header(at, next == size ? padding : 0);
+  }
+  batch_.append_zeros(padding);
+  copies_ = 0;
+  bytes_written_ += batch_.size();
   last_write_ = clock_.monotonic();
 
   batch_.swap(closed_batch_);
@@ -182,7 +182,43 @@ void LogWriter::close_batch() {
   effects_.forget_names();
   shrink(batch_);
   batch_.append_zeros(sizeof(BatchHeader));
-  closed_offset_ = std::exchange(offset_, offset_ + header.span());
+  closed_offset_ = std::exchange(offset_, offset_ + closed_batch_.size());
+}
+
+void LogWriter::finish_header(size_t at, size_t padding) {
+  auto header = read_as<BatchHeader>(batch_.data() + at);
+  const View effects = batch_.view().substr(at + sizeof header, header.size);
+  header.salt = segment_.salt;
+  header.position = ++position_;
+  header.durable = sealed_ = durable_;
+  header.padding = static_cast<uint32_t>(padding);
+  header.effects_checksum = hash_bytes(effects, segment_.salt);
+  header.checksum = header.compute_checksum();
+  put(batch_.data() + at, bytes_of(header));
+  if (header.size > 0) last_with_effects_ = position_;
+  if (tap_) tap_(header, effects);
+}
+
+void LogWriter::lead(uint32_t epoch, Tap tap) {
+  assert(copies_ == 0);
+  follows_ = false;
+  epoch_ = epoch;
+  tap_ = std::move(tap);
+}
+
+void LogWriter::follow() {
+  assert(follows_ || batch_.size() == sizeof(BatchHeader));
+  follows_ = true;
+  tap_ = nullptr;
+}
+
+void LogWriter::add_copy(const BatchHeader& original, View effects) {
+  assert(follows_ && original.position == horizon() + 1);
+  const BatchHeader header{.time = original.time, .size = effects.size(), .epoch = original.epoch};
+  put(batch_.data() + batch_.size() - sizeof header, bytes_of(header));
+  batch_.append(effects);
+  batch_.append_zeros(sizeof header);
+  ++copies_;
 }
 
 void LogWriter::switch_segment() {
@@ -202,7 +238,7 @@ void LogWriter::start_sync() {
   auto files = std::exchange(unsynced_segments_, {});
   files.push_back(segment_.file);
   last_sync_ = clock_.monotonic();
-  sync_ = std::async(options_.background, [files = std::move(files), position = position_ - (retry_at_ ? 1 : 0)] {
+  sync_ = std::async(options_.background, [files = std::move(files), position = written_] {
     for (const auto& file : files) file->sync();
     return position;
   });
@@ -252,7 +288,7 @@ void LogWriter::close() {
   sync();
   if (needs_seal() && !retry_at_) write_seal();
   segment_.file->sync();
-  if (retry_at_ || offset_ == block_size) return;
+  if (retry_at_ || follows_ || offset_ == block_size) return;
   // A file that is cut short loses its seal with its batches. One in another file shows that they were there.
   try {
     switch_segment();

@@ -27,6 +27,20 @@ class LogWriter {
   bool is_waiting_for_space() const { return retry_at_.has_value(); }
   size_t open_bytes() const { return batch_.size(); }
 
+  /// Gets each batch of this node's own as it is closed, and so before it is written. All earlier ones have been.
+  using Tap = std::function<void(const BatchHeader&, View effects)>;
+  /// The batches from now on are this node's own.
+  void lead(uint32_t epoch, Tap tap);
+  /// They are all copies of another node's, seals included, so that the two logs agree on every position.
+  void follow();
+  /// Adds a batch, which must be the next, to those that the next commit writes.
+  void add_copy(const BatchHeader& original, View effects);
+  /// The position that the last batch has or will have, even if it is open.
+  uint64_t horizon() const { return position_ + (follows_ ? copies_ : uint64_t{batch_.size() > sizeof(BatchHeader)}); }
+  /// The last whose write has ended, and the last up to which every effect is synced.
+  uint64_t written() const { return written_; }
+  uint64_t synced() const { return durable_ >= last_with_effects_ ? written_ : durable_; }
+
   /// Syncs and seals when it is time.
   void maintain();
   std::optional<Instant> next_maintenance() const;
@@ -51,6 +65,7 @@ class LogWriter {
   struct Thread;
 
   void close_batch();
+  void finish_header(size_t at, size_t padding);
   void hold_blocks(size_t end);
   void write_closed_batch();
   void finish_write(absl::FunctionRef<void()> write);
@@ -61,7 +76,7 @@ class LogWriter {
   void await_write();
   void switch_segment();
   void start_sync();
-  bool needs_seal() const { return sealed_ < last_with_effects_ && durable_ >= last_with_effects_; }
+  bool needs_seal() const { return !follows_ && sealed_ < last_with_effects_ && durable_ >= last_with_effects_; }
   bool needs_sync() const { return options_.durability == Durability::every_second && durable_ < last_with_effects_; }
 
   const Clock& clock_;
@@ -77,7 +92,14 @@ class LogWriter {
   std::optional<Instant> retry_at_;  // Set while the closed batch waits for space.
   bool owes_commit_ = false;         // The open batch may have been asked for too.
 
+  uint32_t epoch_ = 0;
+  Tap tap_;
+  bool follows_ = false;
+  // Copies lie one after another in the open batch, each behind its header, and then room for the next header.
+  uint64_t copies_ = 0;
+
   uint64_t position_;
+  uint64_t written_ = position_;
   uint64_t last_with_effects_;
   uint64_t durable_;
   uint64_t sealed_ = 0;  // The last position that a written batch calls durable.

@@ -18,6 +18,8 @@ enum class Durability : uint8_t {
 struct HistoryLimits {
   int64_t time = 0;  // In milliseconds. Zero keeps none.
   size_t size = 0;
+  /// Whatever the two above say, the eras that reach this position are kept: a follower has yet to read them.
+  uint64_t needed_from = UINT64_MAX;
 };
 
 struct StorageOptions {
@@ -31,6 +33,8 @@ struct StorageOptions {
   size_t max_memory = 0;
   /// The seam for memory: all that the process has allocated. It is called for each batch.
   std::function<size_t()> memory_in_use;
+  /// Called again and again during recovery.
+  std::function<void()> on_progress = [] {};
   std::launch background = std::launch::async;
 };
 

@@ -102,7 +102,7 @@ void IndexEntry::install_in(Keyspace& keyspace) {
 }
 
 void load_snapshot(Disk& disk, const Checkpoint& checkpoint, const Catalog& catalog, PageSource& pages,
-                   Keyspace& keyspace) {
+                   Keyspace& keyspace, const std::function<void()>& on_progress) {
   if (checkpoint.snapshot == 0) return;
   FrameReader index{disk, index_file.name(checkpoint.snapshot), index_file};
   Progress progress{"Loading the snapshot", checkpoint.index_size};
@@ -110,6 +110,7 @@ void load_snapshot(Disk& disk, const Checkpoint& checkpoint, const Catalog& cata
     for (View frame = index.next(); !frame.empty(); frame = index.next()) {
       for (Reader reader{frame, &pages}; !reader.done();) IndexEntry::take(reader, catalog).install_in(keyspace);
       progress.advance(frame.size());
+      on_progress();
     }
     if (Reader{index.next()}.take<Checkpoint>().position != checkpoint.position)
       index.reject("it is of another snapshot");

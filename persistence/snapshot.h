@@ -48,7 +48,8 @@ struct IndexEntry {
   void install_in(Keyspace& keyspace);
 };
 
-void load_snapshot(Disk& disk, const Checkpoint& checkpoint, const Catalog& catalog, PageSource& pages,
-                   Keyspace& keyspace);
+void load_snapshot(
+    Disk& disk, const Checkpoint& checkpoint, const Catalog& catalog, PageSource& pages, Keyspace& keyspace,
+    const std::function<void()>& on_progress = [] {});
 
 }  // namespace millrace::persistence

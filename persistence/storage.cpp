@@ -41,11 +41,12 @@ Storage::Storage(Disk& disk, const Catalog& catalog, Keyspace& keyspace, const C
   spiller_ = std::make_unique<Spiller>(folder.for_pages, *extents_, clock, options_);
   // The handles and keys will take several times the size of their index.
   if (spiller_->has_room_for(manifest.live_size() + index_expansion * manifest.index_size)) extents_->load_all();
-  load_snapshot(disk, manifest, catalog, *extents_, keyspace);
+  load_snapshot(disk, manifest, catalog, *extents_, keyspace, options_.on_progress);
   const LogEnd end = recover_log(folder.for_log, manifest, [&](View effects) {
     catalog.replay(effects, keyspace);
     Node::collect_garbage(SIZE_MAX);
     spiller_->maintain();
+    options_.on_progress();
   });
   log_ = std::make_unique<LogWriter>(folder.for_log, clock, options_, end, seed);
   if (manifest.first_segment == 0) {
@@ -128,7 +129,8 @@ void Storage::set_max_memory(size_t bytes) { options_.max_memory = bytes; }
 void Storage::set_retention(size_t compaction_floor, HistoryLimits history) {
   const StorageOptions fitted = fitted_to(space_at_start_, {.compaction_floor = compaction_floor, .history = history});
   options_.compaction_floor = fitted.compaction_floor;
-  options_.history = fitted.history;
+  options_.history.time = fitted.history.time;
+  options_.history.size = fitted.history.size;
 }
 
 bool Storage::is_out_of_memory() const { return spiller_->is_exhausted(); }

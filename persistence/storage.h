@@ -60,6 +60,8 @@ class Storage final : public Journal {
   void set_max_memory(size_t bytes);
   /// The history follows from the next compaction or expiry on.
   void set_retention(size_t compaction_floor, HistoryLimits history);
+  /// Keeps the snapshot and log that a follower at this position needs, unless the disk runs short.
+  void keep_from(uint64_t position) { options_.history.needed_from = position; }
   /// Whether the limit is reached, and spilling cannot help.
   bool is_out_of_memory() const;
   bool is_out_of_disk() const;

@@ -30,7 +30,7 @@ struct Hub::Message {
   }
 };
 
-size_t Hub::publish(Kind kind, View channel, View payload) {
+size_t Hub::publish_here(Kind kind, View channel, View payload) {
   Message message{channel, payload, Output{}};
   size_t deliveries = 0;
   if (const Topic* topic = subscriptions.find(kind, channel)) deliveries += deliver(kind, *topic, message);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pubsub/pubsub.h"
 #include "pubsub/subscriptions.h"
 
 namespace millrace::pubsub {
@@ -8,9 +9,14 @@ namespace millrace::pubsub {
 class Hub {
  public:
   /// Sends to a shard channel, or to a channel and the patterns that match it. Returns the number of deliveries.
-  size_t publish(Kind kind, View channel, View payload);
+  size_t publish(Kind kind, View channel, View payload) {
+    if (forward) forward(kind == Kind::shard, channel, payload);
+    return publish_here(kind, channel, payload);
+  }
+  size_t publish_here(Kind kind, View channel, View payload);
 
   Subscriptions subscriptions;
+  PubSub::Forward forward;
   size_t output_limit = SIZE_MAX;
   uint64_t dropped_subscribers = 0;
 

@@ -127,6 +127,12 @@ void PubSub::publish_events(View letters) {
   engine_.keyspace().events().send_to(notifier_->selection.publishes_anything() ? notifier_.get() : nullptr);
 }
 
+void PubSub::forward_to(Forward forward) { hub_->forward = std::move(forward); }
+
+void PubSub::publish_here(bool is_sharded, View channel, View payload) {
+  hub_->publish_here(is_sharded ? Kind::shard : Kind::channel, channel, payload);
+}
+
 void PubSub::reset_stats() { hub_->dropped_subscribers = 0; }
 
 Stats PubSub::stats() const {

@@ -34,6 +34,8 @@ struct TopicSummary {
 /// Channels, patterns and shard channels. None of it is data: nothing here is logged or survives a restart.
 class PubSub {
  public:
+  using Forward = std::function<void(bool is_sharded, View channel, View payload)>;
+
   explicit PubSub(Engine& engine);
   ~PubSub();
 
@@ -42,6 +44,10 @@ class PubSub {
   void limit_output(size_t bytes);
   /// Publishes the keyspace events that `letters` select. They must be a valid EventSelection.
   void publish_events(View letters);
+  /// It gets all that is published on this node, for the subscribers of others.
+  void forward_to(Forward forward);
+  /// For a message from another node, or one that is for this node alone.
+  void publish_here(bool is_sharded, View channel, View payload);
   Stats stats() const;
   void reset_stats();
   /// In no order, for as long as `visit` returns true.

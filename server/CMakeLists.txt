@@ -1,4 +1,5 @@
 millrace_library(server
+  millrace_cluster
   millrace_delay
   millrace_persistence
   millrace_pubsub

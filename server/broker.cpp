@@ -12,6 +12,7 @@
 #include "broker/sets/sets.h"
 #include "broker/shortage/evictor.h"
 #include "broker/strings/strings.h"
+#include "persistence/format.h"
 #include "persistence/rdb/commands.h"
 #include "queues/queues.h"
 #include "server/admin/admin.h"
@@ -83,18 +84,58 @@ Broker::Broker(Settings settings, Environment environment)
 }
 
 void Broker::open(persistence::Disk& disk) {
+  disk_ = &disk;
   resolve_automatic_settings();
+  node_.start(disk, {.address = settings_.announce_address,
+                     .group = settings_.group,
+                     .replicaof = settings_.replicaof,
+                     .has_log = settings_.appendonly,
+                     .dialer = environment_.dialer,
+                     .coordinator = environment_.coordinator});
+}
+
+void Broker::open_data() {
   persistence::StorageOptions options = environment_.storage;
   options.max_memory = settings_.maxmemory;
   options.memory_in_use = [this] { return memory_in_use(); };
   options.durability = durability(settings_);
   options.compaction_floor = settings_.auto_aof_rewrite_min_size;
   options.history = history_limits(settings_);
-  storage_.emplace(disk, registry_, engine_.keyspace(), environment_.clock, options, environment_.entropy());
-  engine_.commit_to(*storage_);
+  options.on_progress = [this] { node_.note_loading(); };
+  try {
+    storage_.emplace(*disk_, registry_, engine_.keyspace(), environment_.clock, options, environment_.entropy());
+  } catch (const persistence::DamagedFolder&) {
+    engine_.keyspace().reset();
+    throw;
+  }
+  engine_.commit_to(&*storage_);
   apply_live_settings();  // Only now, since recovery has no events.
   delay_.start();
   scripting_.start();
+}
+
+void Broker::close_data() {
+  storage().shut_down();
+  engine_.commit_to(nullptr);
+  engine_.keyspace().log_to(nullptr);
+  storage_.reset();
+  engine_.keyspace().reset();
+}
+
+void Broker::shut_down() {
+  node_.stop();
+  if (storage_) storage_->shut_down();
+}
+
+persistence::Storage& Broker::storage() {
+  if (!storage_) refuse("LOADING Millrace is loading the dataset in memory");
+  return *storage_;
+}
+
+void Broker::on_demotion() { streams::forget_leases(engine_.keyspace()); }
+
+cluster::Login Broker::login() const {
+  return {settings_.masteruser, settings_.masterauth.empty() ? settings_.requirepass : settings_.masterauth};
 }
 
 void Broker::reconfigure(Settings settings) {
@@ -116,8 +157,10 @@ size_t Broker::memory_in_use() const {
 }
 
 void Broker::apply_live_settings() {
-  storage_->set_max_memory(settings_.maxmemory);
-  storage_->set_retention(settings_.auto_aof_rewrite_min_size, history_limits(settings_));
+  if (storage_) {
+    storage_->set_max_memory(settings_.maxmemory);
+    storage_->set_retention(settings_.auto_aof_rewrite_min_size, history_limits(settings_));
+  }
   engine_.evictor().configure(settings_.maxmemory_policy, settings_.maxmemory, [this] { return memory_in_use(); });
   engine_.set_options(engine_options(settings_));
   engine_.diagnostics().configure(diagnostics_options(settings_));

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <random>
 
+#include "persistence/format.h"
 #include "server/broker.h"
 #include "server/logging.h"
 #include "server/memory.h"
@@ -36,6 +37,12 @@ void reload(const Settings& settings, Network& network) {
   }
 }
 
+bool casts_doubt_on_data(const std::exception& error) {
+  using namespace persistence;
+  if (dynamic_cast<const DiskFull*>(&error) || dynamic_cast<const OtherFormat*>(&error)) return false;
+  return dynamic_cast<const DiskError*>(&error) || dynamic_cast<const DamagedFolder*>(&error);
+}
+
 void run(Settings settings) {
   start_logging(settings);
   spdlog::info("Millrace {} is starting", MILLRACE_VERSION);
@@ -64,11 +71,17 @@ void run(Settings settings) {
                std::chrono::duration<double>{clock.monotonic() - started}.count());
 
   if (site) site->open(broker);
-  loop.run(broker.engine(), {.on_ready = [] { notify_service_manager("READY=1"); },
-                             .on_reload = [&] { reload(broker.settings(), network); },
-                             .on_stopping = [] { notify_service_manager("STOPPING=1"); }});
-  if (site) site->close();
-  broker.storage().shut_down();
+  try {
+    loop.run(broker.engine(), {.on_ready = [] { notify_service_manager("READY=1"); },
+                               .on_reload = [&] { reload(broker.settings(), network); },
+                               .may_stop = [&] { return broker.node().prepare_to_stop(); },
+                               .on_stopping = [] { notify_service_manager("STOPPING=1"); }});
+    if (site) site->close();
+    broker.shut_down();
+  } catch (const std::exception& error) {
+    if (casts_doubt_on_data(error)) broker.node().distrust_data();
+    throw;
+  }
   spdlog::info("All data is saved");
 #ifndef __SANITIZE_ADDRESS__
   std::_Exit(EXIT_SUCCESS);  // Freeing a large keyspace would only delay a restart.

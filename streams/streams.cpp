@@ -26,4 +26,24 @@ void register_streams(Registry& registry, Engine& engine) {
   declare_redrive_command(group);
 }
 
+void forget_leases(Keyspace& keyspace) {
+  for (int db = 0; db < database_count; ++db) {
+    std::vector<Bytes> keys;
+    uint64_t cursor = 0;
+    do {
+      cursor = keyspace.scan(db, cursor, [&](const Value& value) {
+        if (&value.type() == &type_of<Stream>) keys.emplace_back(value.key());
+      });
+    } while (cursor != 0);
+    for (const View key : keys) {
+      Stream& stream = Write<Stream>{keyspace, db, key, Intent::replay}.volatile_state();
+      stream.groups.for_each([&](View name, const Group& group) {
+        if (group.policy()) stream.groups.edit(name)->edit_supervision()->lease_clock.reset();
+      });
+      stream.wakeups.attend_to_policies(stream.groups);
+      keyspace.arm(db, *keyspace.edit({db, key}));
+    }
+  }
+}
+
 }  // namespace millrace::streams

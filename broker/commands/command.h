@@ -95,6 +95,7 @@ struct Command {
   mutable CommandStats stats;
 
   bool has(Flags flag) const { return (declaration.flags | flag) == declaration.flags; }
+  bool uses_data() const { return has(Flags::readonly) || has(Flags::write) || has(Flags::may_write); }
   bool accepts(size_t words) const {
     return arity < 0 ? words >= static_cast<size_t>(-arity) : words == static_cast<size_t>(arity);
   }

@@ -53,6 +53,7 @@ std::unique_ptr<Wait> Engine::execute(Session& session, Words words) {
     send_error(call.reply, error.what());
   }
   session.running_ = false;
+  if (!is_busy()) keyspace_.undo();
   if (Output& pushed = session.pushed_during_command_; !pushed.empty()) [[unlikely]] {
     session.output_.share(pushed);
     pushed.clear();
@@ -98,6 +99,8 @@ void Engine::check_allowed(const Session& session, const Command& command) const
                     command.id));
   }
   if (is_busy() && !command.has(Flags::while_busy)) refuse(busy_error_);
+  if (service_.level != Service::Level::full) [[unlikely]]
+    check_service(command);
 }
 
 void Engine::enqueue(Session& session, const Command& command, Words words) {
@@ -122,6 +125,10 @@ void Engine::run(Call& call) {
     absl::Cleanup reject = [&] { ++stats.rejected; };
     users_->check(session, call.origin, command, call.words, true);
     std::move(reject).Cancel();
+  }
+  if (replication_ && call.origin != Origin::broker) {
+    if (service_.level != Service::Level::full) check_service(command);
+    running_->shows_data_ |= command.uses_data();
   }
   const bool is_new = !session.is_blocked();
   stats.calls += is_new;

@@ -34,6 +34,18 @@ constexpr Millis max_sleep_before_alarm = 1000;
 
 constexpr Duration pause_for_space = 50ms;
 
+struct NoJournal final : Journal {
+  bool commit() override { return true; }
+  size_t bytes_to_sync() const override { return 0; }
+  void start_commit(const std::function<void()>& /*wake*/) override {}
+  bool is_committing() override { return false; }
+  bool is_waiting_for_space() const override { return false; }
+  Shortage shortage_for(size_t /*bytes*/) override { return {}; }
+  bool holds_snapshot() const override { return false; }
+  void maintain() override {}
+  std::optional<Instant> next_maintenance() const override { return std::nullopt; }
+} no_journal;
+
 }  // namespace
 
 Engine::Engine(const Registry& registry, const Clock& clock, Random& random, EngineOptions options)
@@ -42,6 +54,7 @@ Engine::Engine(const Registry& registry, const Clock& clock, Random& random, Eng
       random_{random},
       pages_{PagePool::of_thread()},
       options_{std::move(options)},
+      journal_{&no_journal},
       waiters_{std::make_unique<Waiters>(*this)},
       admission_{std::make_unique<limits::Admission>(*this, *waiters_)},
       rationing_{std::make_unique<shortage::Rationing>(*this)},
@@ -55,6 +68,8 @@ Engine::Engine(const Registry& registry, const Clock& clock, Random& random, Eng
 Engine::~Engine() {
   for (const auto& [id, session] : sessions_) session->end_transaction();
 }
+
+void Engine::commit_to(Journal* journal) { journal_ = journal ? journal : &no_journal; }
 
 void Engine::open(Session& session) {
   ++stats_.connections;
@@ -102,7 +117,7 @@ void Engine::run_requests(Session& session) {
     if (size == 0) return;
     const Words words = session.parser_.words();
     if (input.front() != '*' && !words.empty()) refuse_if_http(session, words);
-    if (pause_ && !words.empty() && hold_if_paused(session, words)) [[unlikely]]
+    if (holds_requests() && !words.empty() && hold_if_paused(session, words)) [[unlikely]]
       break;
 
     session.parsed_ += size;
@@ -146,18 +161,26 @@ bool Engine::is_flushed() const {
 
 void Engine::finish_batch() {
   diagnostics::LatencyMonitor& latency = diagnostics_->latency;
+  if (replication_) {
+    replication_->before_commit();
+    release_committed();
+  }
   if (overlapping_ && journal_->is_waiting_for_space()) [[unlikely]]
     wait_for_space();
   if (pause_ && pause_->until <= clock_.monotonic()) unpause();
-  if (serving_ && !pause_) latency.measure("alarms", [&] { ring_alarms(); });
+  if (is_active()) latency.measure("alarms", [&] { ring_alarms(); });
   admission_->held_lines().sweep();
   waiters_->expire();
   diagnostics_->stopwatch.interrupt();
   waiters_->serve_ready();
   resume_sessions();
-  if (serving_ && !pause_) latency.measure("eviction", [&] { evictor_->run(); });
+  if (is_active()) latency.measure("eviction", [&] { evictor_->run(); });
   if (!overlapping_ || !journal_->is_committing()) commit_and_release();
   latency.measure("maintenance", [&] { journal_->maintain(); });
+  if (replication_) {
+    replication_->after_commit();
+    release_committed();
+  }
   rationing_->update();
   Node::collect_garbage(nodes_freed_per_batch);
 }
@@ -265,15 +288,25 @@ void Engine::note_commit_end() {
 }
 
 // What a session writes from now on may show a later batch, so it is not part of this release.
-Engine::Release Engine::mark_output(Session& session) {
+Engine::Release Engine::mark_output(Session& session) const {
   session.send_requested_ = false;
   ++session.releases_awaited_;
-  return {&session, session.bytes_sent_ + session.output_.size()};
+  // A wait that times out shows data too.
+  if (replication_ && std::exchange(session.shows_data_, session.is_blocked())) {
+    session.awaited_position_ = replication_->horizon();
+  }
+  return {&session, session.bytes_sent_ + session.output_.size(), session.awaited_position_};
 }
 
 void Engine::release(std::vector<Release>& releases) {
-  for (const auto& [released, output_end] : releases) {
-    Session& session = *released;
+  const uint64_t committed = replication_ ? replication_->committed() : 0;
+  for (const Release& each : releases) {
+    Session& session = *each.session;
+    if (each.position > committed && !session.dropped_) {
+      replicating_.push_back(each);
+      continue;
+    }
+    const uint64_t output_end = std::max(each.end, session.bytes_sent_);  // A later release may have come first.
     const size_t unsent = session.output_.size();
     if (!session.dropped_) session.transport_.send(session.output_, output_end - session.bytes_sent_);
     session.bytes_sent_ += unsent - session.output_.size();
@@ -306,10 +339,11 @@ std::optional<Instant> Engine::next_deadline() const {
     return Instant::min();
   std::optional<Instant> deadline = waiters_->next_deadline();
   deadline = earliest(deadline, journal_->next_maintenance());
+  if (replication_) deadline = earliest(deadline, replication_->next_deadline());
   if (pause_) return earliest(deadline, pause_->until);
-  if ((clock_watch_.is_ringing() || evictor_->is_behind()) && serving_) return Instant::min();
-  if (const Millis alarm = keyspace_.next_alarm();
-      alarm != never && serving_ && logged_by_alarms_ < max_logged_by_alarms) {
+  if (!is_active()) return deadline;
+  if (clock_watch_.is_ringing() || evictor_->is_behind()) return Instant::min();
+  if (const Millis alarm = keyspace_.next_alarm(); alarm != never && logged_by_alarms_ < max_logged_by_alarms) {
     const std::chrono::milliseconds wake{std::min(alarm, clock_.unix_millis() + max_sleep_before_alarm)};
     const Duration sleep = wake - clock_.wall();
     deadline = earliest(deadline, clock_.monotonic() + sleep);

@@ -9,6 +9,7 @@
 #include "broker/commands/registry.h"
 #include "broker/engine/clock_watch.h"
 #include "broker/engine/journal.h"
+#include "broker/engine/replication.h"
 #include "broker/engine/session.h"
 
 namespace millrace {
@@ -70,7 +71,8 @@ class Engine {
   Engine(const Registry& registry, const Clock& clock, Random& random, EngineOptions options);
   ~Engine();
 
-  void commit_to(Journal& journal) { journal_ = &journal; }
+  /// Null is for while there is no data, and so no service.
+  void commit_to(Journal* journal);
 
   void open(Session& session);
   /// Takes `size` bytes that were read into `Session::input_room`, and runs the requests that they complete.
@@ -130,6 +132,20 @@ class Engine {
   void pause(Pause wanted);
   void unpause();
 
+  /// From now on, a reply that shows data also waits until other nodes have that data.
+  void replicate_with(Replication& replication) { replication_ = &replication; }
+  const Service& service() const { return service_; }
+  void set_service(Service service);
+  /// Sends the replies that are committed, and drops the clients that wait for others: their writes may or may not
+  /// last, which no error could say. Returns false, having done nothing, while the log waits for space. Only
+  /// `before_commit` may call it.
+  bool drop_uncommitted();
+  /// For a node that has stopped leading. Blocked consumers get `error`. If that is empty, every client is closed, and
+  /// so looks for the leader again.
+  void stand_down(View error);
+  /// Answers what has arrived, while the data is being loaded and the service is none.
+  void serve_while_loading();
+
   /// Parses a request without running it, and returns its keys. Refuses it as running it would for bad
   /// arguments.
   std::vector<KeyUse> inspect(int db, Words words);
@@ -161,11 +177,17 @@ class Engine {
   struct Release {
     Session* session;
     uint64_t end;
+    uint64_t position;  // Of the last batch that it shows. Zero if there are no other nodes.
   };
 
   void serve(Session& session);
   void run_requests(Session& session);
+  bool holds_requests() const { return pause_ || service_.level == Service::Level::held; }
+  /// Whether the engine may change data of its own accord.
+  bool is_active() const { return serving_ && !pause_ && service_.level == Service::Level::full; }
   bool hold_if_paused(Session& session, Words words);
+  void resume_held();
+  void check_service(const Command& command) const;
   Reply& reply_for(Session& session);
   std::unique_ptr<Wait> execute(Session& session, Words words);
   const Command* admit(Session& session, Words words);
@@ -188,7 +210,8 @@ class Engine {
   void wait_for_space();
   void commit_and_release();
   void release_if(const std::function<bool(const Session&)>& is_committed);
-  static Release mark_output(Session& session);
+  void release_committed();
+  Release mark_output(Session& session) const;
   void release(std::vector<Release>& releases);
   void end(Session& session);
 
@@ -201,7 +224,9 @@ class Engine {
   FrozenTime time_{clock_};
   Keyspace keyspace_{time_};
   ClockWatch clock_watch_{clock_, keyspace_};
-  Journal* journal_ = nullptr;
+  Journal* journal_;
+  Replication* replication_ = nullptr;
+  Service service_;
   std::unique_ptr<Waiters> waiters_;
   std::unique_ptr<limits::Admission> admission_;
   std::unique_ptr<shortage::Rationing> rationing_;
@@ -222,7 +247,8 @@ class Engine {
   std::vector<Session*> sending_;    // With output that waits for the open batch.
   std::vector<Release> committing_;  // Output that waits for the batch on its way to the disk.
   std::vector<Release> committed_;
-  uint64_t traffic_at_review_ = 0;  // The bytes that had passed through clients' buffers.
+  std::vector<Release> replicating_;  // Output that is on this disk, and waits for other nodes.
+  uint64_t traffic_at_review_ = 0;    // The bytes that had passed through clients' buffers.
   bool is_output_crowded_ = false;
   size_t logged_by_alarms_ = 0;  // In the open batch.
   bool overlapping_ = false;

@@ -1,4 +1,4 @@
-// The part of the engine that holds requests back for CLIENT PAUSE.
+// The part of the engine that holds requests back, for CLIENT PAUSE or while a group changes its leader.
 
 #include "broker/engine/engine.h"
 #include "broker/engine/transaction.h"
@@ -9,9 +9,12 @@ namespace {
 
 bool may_write(const Command& command) { return command.has(Flags::write) || command.has(Flags::may_write); }
 
-bool commits_a_write(const Session& session, const Command& command) {
+bool uses_data(const Command& command) { return command.uses_data(); }
+
+bool commits_any(const Session& session, const Command& command, bool (*is_wanted)(const Command&)) {
   return command.id == "exec" && session.transaction &&
-         std::ranges::any_of(session.transaction->queue, [](const auto& queued) { return may_write(*queued.command); });
+         std::ranges::any_of(session.transaction->queue,
+                             [&](const auto& queued) { return is_wanted(*queued.command); });
 }
 
 }  // namespace
@@ -22,8 +25,12 @@ void Engine::pause(Pause wanted) {
 }
 
 void Engine::unpause() {
-  waiters_->wake_producers();
   pause_.reset();
+  resume_held();
+}
+
+void Engine::resume_held() {
+  waiters_->wake_producers();
   for (Session* session : std::exchange(held_, {})) {
     session->held_ = false;
     resumable_.push_back(session);
@@ -34,7 +41,9 @@ bool Engine::hold_if_paused(Session& session, Words words) {
   try {
     const Command& command = registry_.resolve(words);
     check_allowed(session, command);
-    if (pause_->writes_only && !may_write(command) && !commits_a_write(session, command)) return false;
+    const auto is_held = service_.level == Service::Level::held ? uses_data : may_write;
+    const bool holds_all = pause_ && !pause_->writes_only;
+    if (!holds_all && !is_held(command) && !commits_any(session, command, is_held)) return false;
   } catch (const CommandError&) {
     return false;  // It will only be refused, which need not wait.
   }

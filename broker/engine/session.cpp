@@ -73,6 +73,7 @@ Bytes Session::describe(Millis now) const {
 
 void Session::push(Output& frames) {
   if (closing_) return;
+  shows_data_ = true;
   if (running_) {
     pushed_during_command_.share(frames);
   } else if (backlog_ > 0 && frames.size() < 16 * kib) {
@@ -92,6 +93,13 @@ void Session::enqueue_send() {
 void Session::close() {
   closing_ = true;
   request_send();
+}
+
+std::unique_ptr<Link> Session::hand_over() {
+  if (unread_input() > 0 || !output_.empty()) return nullptr;
+  auto link = transport_.hand_over();
+  if (link) drop();
+  return link;
 }
 
 void Session::drop() {

@@ -2,6 +2,7 @@
 
 #include "broker/base/buffer.h"
 #include "broker/base/clock.h"
+#include "broker/engine/link.h"
 #include "broker/resp/request_parser.h"
 #include "broker/resp/resp_reply.h"
 
@@ -27,6 +28,8 @@ class Transport {
   virtual bool has_hung_up() = 0;
   /// Whether the peer has taken all that was sent.
   virtual bool is_flushed() { return true; }
+  /// Gives the connection away, to carry something other than commands. Null if it cannot.
+  virtual std::unique_ptr<Link> hand_over() { return nullptr; }
   /// The engine is done with the session, which may now be destroyed.
   virtual void close() = 0;
 };
@@ -93,6 +96,7 @@ class Session : public ClientState, private Output::Guard {
   /// While it is, its words point into its input, so `input_room` must not be called.
   bool is_running() const { return running_; }
   bool is_closing() const { return closing_; }
+  bool is_dropped() const { return dropped_; }
 
   /// For what a client's own command must tell it even while it is muted.
   Reply& direct_reply() { return reply_; }
@@ -107,6 +111,10 @@ class Session : public ClientState, private Output::Guard {
   void close();
   /// Ends the session without sending what is left.
   void drop();
+
+  /// Ends the session, whose connection goes on as a link. Null, with nothing changed, if there is input or output left
+  /// or no such connection.
+  std::unique_ptr<Link> hand_over();
 
   /// Ends the session of another client. One that is reading still gets the replies of this batch, which may hold a job
   /// that it has just taken.
@@ -149,9 +157,11 @@ class Session : public ClientState, private Output::Guard {
   size_t backlog_ = 0;
   uint64_t bytes_sent_ = 0;
   uint64_t changes_shown_until_ = 0;  // The end of the last reply to a request that changed data, counted likewise.
+  uint64_t awaited_position_ = 0;     // Of the last batch that its marked output shows.
   int releases_awaited_ = 0;
   Waiter* waiter_ = nullptr;
   bool running_ = false;
+  bool shows_data_ = false;  // In its output since the last mark.
   bool send_requested_ = false;
   bool stalled_ = false;
   bool held_ = false;

@@ -181,7 +181,7 @@ void Waiters::serve_queues() {
     queue.being_served = true;
     const bool changed = std::exchange(queue.changed, false);
     for (const Lane& lane : queue.lanes) {
-      if (lane.has_producers() ? engine_.serving_ && !engine_.pause_ : changed) serve_lane(queue, lane);
+      if (lane.has_producers() ? engine_.is_active() : changed) serve_lane(queue, lane);
     }
     std::erase_if(queue.lanes, [](const Lane& lane) { return lane.sessions.empty(); });
     queue.being_served = false;

@@ -39,12 +39,15 @@ const EffectKind& Catalog::effect(uint8_t id) const {
   return effects_[id];
 }
 
-void Catalog::replay(View journal, Keyspace& keyspace) const {
+bool Catalog::replay(View journal, Keyspace& keyspace) const {
+  bool changes_hidden = false;
   for (Reader reader{journal}; !reader.done();) {
     const auto [id, db, key] = EffectHead::take(reader);
     effect(id).replay(reader, keyspace, db, key);
+    changes_hidden |= db == hidden_database;
     PagePool::of_thread().relieve_if_full();
   }
+  return changes_hidden;
 }
 
 }  // namespace millrace

@@ -45,8 +45,8 @@ class Catalog {
   /// These throw CorruptData for an id that nobody has registered.
   const Type& type(uint8_t id) const;
   const EffectKind& effect(uint8_t id) const;
-  /// Applies all the effects that `Keyspace::log` wrote to `journal`.
-  void replay(View journal, Keyspace& keyspace) const;
+  /// Applies all the effects that `Keyspace::log` wrote to `journal`. Returns whether any was on the hidden database.
+  bool replay(View journal, Keyspace& keyspace) const;
 
  private:
   template <class Key, class Effect>

@@ -34,6 +34,7 @@ class Events {
  public:
   /// Null turns events off, and then they cost nothing.
   void send_to(EventSink* sink) { sink_ = sink; }
+  void mute(bool is_muted) { is_muted_ = is_muted; }
   bool enabled() const { return sink_ != nullptr; }
 
   /// `name`, unless it is empty, stands for every effect that the command has inside a value.
@@ -43,7 +44,7 @@ class Events {
   }
 
   void announce(EventClass event_class, View event, int db, View key) const {
-    if (sink_ && !event.empty()) sink_->on_event(event_class, event, db, key);
+    if (sink_ && !is_muted_ && !event.empty()) sink_->on_event(event_class, event, db, key);
   }
 
   /// A run of equal events counts once, so that pushing three elements is one "lpush".
@@ -57,6 +58,7 @@ class Events {
 
  private:
   EventSink* sink_ = nullptr;
+  bool is_muted_ = false;
   View command_event_;
   View last_event_;
   Bytes last_key_;

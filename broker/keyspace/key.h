@@ -15,7 +15,8 @@
 // With `static constexpr bool is_bookkeeping = true`, it wakes no blocked command.
 //
 // Effect ids: 1 to 19 the core, 20 to 39 lists, 40 to 69 streams, 70 to 99 sorted sets, 100 to 109 strings,
-// 110 to 119 hashes, 120 to 124 sets, 125 to 129 Bloom filters, 130 to 139 scripting, 140 to 144 limits.
+// 110 to 119 hashes, 120 to 124 sets, 125 to 129 Bloom filters, 130 to 139 scripting, 140 to 144 limits,
+// 150 to 159 replication.
 namespace millrace {
 
 View event_of(const auto& effect) {

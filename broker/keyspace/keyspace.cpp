@@ -40,6 +40,31 @@ Keyspace::Snapshot Keyspace::snapshot() {
   return values_;
 }
 
+void Keyspace::log_to(Writer* journal) {
+  journal_ = journal;
+  undo_effects(undoes_);
+}
+
+void Keyspace::undo_effects(bool undoes) {
+  undoes_ = undoes;
+  events_.mute(undoes);
+  writer_ = undoes ? nullptr : journal_;
+}
+
+void Keyspace::remember(const KeyName& key) {
+  if (!undoes_) return;
+  if (!originals_.empty() && originals_.back().db == key.db && originals_.back().key == key.name) return;
+  const Value* value = find(key);
+  originals_.push_back({key.db, Bytes{key.name}, Ref{value ? static_cast<Value*>(value->clone()) : nullptr}});
+}
+
+void Keyspace::restore_originals() {
+  for (; !originals_.empty(); originals_.pop_back()) {
+    auto& [db, key, value] = originals_.back();
+    value ? void(install({db, key}, std::move(value))) : void(remove({db, key}));
+  }
+}
+
 uint32_t Keyspace::idle_seconds(const Value& value) const {
   const uint32_t idle = (rough_seconds_ - value.touched_at_) & Value::clock_mask;
   return idle > longest_idle ? 0 : idle;
@@ -120,6 +145,12 @@ void Keyspace::clear(int db) {
   ++clears_;
   ++generation_;
   notify_watchers_of_keys_in(db, dropped);
+}
+
+void Keyspace::reset() {
+  for (int db = 0; db < stored_database_count; ++db) clear(db);
+  clears_ = 0;
+  Node::collect_garbage(SIZE_MAX);
 }
 
 void Keyspace::swap(int db, int other) {

@@ -5,6 +5,7 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "broker/base/hash.h"
 #include "broker/base/random.h"
@@ -20,7 +21,9 @@ constexpr int database_count = 16;
 constexpr int hidden_database = database_count;
 /// And one beside each, for what belongs to the name of a key and outlasts its value, such as a limit.
 constexpr int shadow_database(int db) { return hidden_database + 1 + db; }
-constexpr int stored_database_count = shadow_database(database_count);
+/// And a last one, for what nodes must know of the log that they share.
+constexpr int log_database = shadow_database(database_count);
+constexpr int stored_database_count = log_database + 1;
 
 struct KeyName {
   KeyName(int database, View key) : db{database}, name{key}, hash{hash_bytes(key, table_seed)} {}
@@ -147,20 +150,29 @@ class Keyspace {
   void clear(int db);
   /// How often `clear` has been called.
   uint64_t clears() const { return clears_; }
+  /// Frees all the data, for it to be loaded again.
+  void reset();
   void swap(int db, int other);
   void notify(const KeyName& key, bool is_bookkeeping = false) {
     if (watched_keys_ > 0) notify_watchers(key, is_bookkeeping);
   }
 
   /// Effects are written to `journal` from now on.
-  void log_to(Writer* journal) { journal_ = journal; }
+  void log_to(Writer* journal);
   template <class Effect>
   void log(const KeyName& key, const Effect& effect) {
     ++stats_.effects;
-    if (journal_ == nullptr) return;
-    (*journal_)(Effect::id, key.db);
-    journal_->put_repeated(RepeatedName::key, key.name);
-    (*journal_)(effect);
+    if (writer_ == nullptr) return remember(key);
+    (*writer_)(Effect::id, key.db);
+    writer_->put_repeated(RepeatedName::key, key.name);
+    (*writer_)(effect);
+  }
+  /// While this is on, effects are not logged, and `undo` takes them back. So a follower's reads see keys and fields
+  /// expire as the leader's would, and its data stays what the log says. Each effect must be on its own key alone.
+  void undo_effects(bool undoes);
+  void undo() {
+    if (!originals_.empty()) [[unlikely]]
+      restore_originals();
   }
 
   void watch(int db, View key, Watcher& watcher);
@@ -187,6 +199,14 @@ class Keyspace {
   };
   static Named named(View name) { return {name}; }
 
+  struct Original {
+    int db;
+    Bytes key;
+    Ref<Value> value;  // Null if there was none.
+  };
+
+  void remember(const KeyName& key);
+  void restore_originals();
   void count_use(Value& value);
   Value* expire(const KeyName& key);
   void count_read(const KeyName& key, bool found);
@@ -209,6 +229,9 @@ class Keyspace {
   Census* census_ = nullptr;
   QueueCensus* queue_census_ = nullptr;
   Writer* journal_ = nullptr;
+  Writer* writer_ = nullptr;  // The journal, unless effects are to be undone.
+  bool undoes_ = false;
+  std::vector<Original> originals_;
   Events events_;
   KeyspaceStats stats_;
 };

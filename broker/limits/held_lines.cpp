@@ -166,6 +166,13 @@ void HeldLines::dismiss(Holder& holder) {
   dismissed_.insert(&holder);
 }
 
+void HeldLines::dismiss_all() {
+  for (const auto& [name, holder] : holders_) {
+    dismiss(*holder);
+    keyspace_.ring(holder->db_, holder->key_);
+  }
+}
+
 void HeldLines::sweep() {
   for (const Holder* holder : dismissed_) {
     if (!holder->summons_) holders_.erase(holders_.find({holder->db_, holder->key_}));

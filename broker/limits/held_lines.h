@@ -99,6 +99,8 @@ class HeldLines {
   Holder& enrol(int db, View key, std::shared_ptr<Summons> summons, Holder::Identify identify);
   /// It leaves every line, and its Summons expires.
   void dismiss(Holder& holder);
+  /// Each rings its alarm, and so lines up again when alarms next run.
+  void dismiss_all();
   /// Frees what is of no more use. A watcher must not unwatch while it is being told of a change, so that waits for
   /// this.
   void sweep();

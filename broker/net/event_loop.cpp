@@ -53,7 +53,7 @@ class EventLoop::Impl {
       return !stopping_;
     });
 
-    while (!stopping_) {
+    while (!stopping_ || !hooks.may_stop()) {
       await_work();
       engine.finish_batch();
       read_again();

@@ -18,6 +18,8 @@ class EventLoop {
     std::function<void()> on_ready;
     /// For SIGHUP. Like posted work, it may come in the middle of a script.
     std::function<void()> on_reload;
+    /// Asked after each batch, from the signal to stop until it agrees.
+    std::function<bool()> may_stop;
     std::function<void()> on_stopping;
   };
 

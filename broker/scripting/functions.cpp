@@ -95,6 +95,8 @@ Functions::Functions(Registry& registry, Keyspace& keyspace, Runner& runner) : k
 }
 
 void Functions::start() {
+  by_name_.clear();
+  libraries_.clear();
   const auto recover = [&](const Value& value) {
     if (&value.type() != &type_of<StoredLibrary>) return;
     const Bytes& source = content_of<StoredLibrary>(value).source;

@@ -28,7 +28,7 @@ class Functions {
 
   Functions(Registry& registry, Keyspace& keyspace, Runner& runner);
 
-  /// Compiles the libraries that were recovered.
+  /// Compiles the libraries that are in the keyspace, in place of those from before.
   void start();
 
   /// Adds all the libraries, or refuses and changes nothing.

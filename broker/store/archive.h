@@ -65,6 +65,7 @@ class Reader : public cereal::InputArchive<Reader, cereal::AllowEmptyClassElisio
   explicit Reader(View bytes, PageSource* pages = nullptr) : InputArchive{this}, rest_{bytes}, pages_{pages} {}
 
   bool done() const { return rest_.empty(); }
+  View rest() const { return rest_; }
 
   template <class T>
   T take() {

@@ -59,6 +59,7 @@ Bytes spell_time(Millis time) {
 
 Bytes spell_database(int db) {
   if (db == hidden_database) return "functions";
+  if (db == log_database) return "replication";
   return db < database_count ? fmt::format("db{}", db) : fmt::format("limits{}", db - shadow_database(0));
 }
 

@@ -82,6 +82,23 @@ struct Settings {
   size_t slowlog_max_len = 128;
   /// In milliseconds. Zero is off.
   size_t latency_monitor_threshold = 0;
+  /// The URLs of etcd's members. Empty for a broker that is in no group.
+  std::vector<std::string> etcd;
+  std::string group;
+  /// HOST:PORT at which nodes and clients reach this one. A running broker has worked out one that was not given.
+  std::string announce_address;
+  /// HOST:PORT of the broker that this one is a copy of. Empty for none.
+  std::string replicaof;
+  /// How this node logs in to another. They default to the default user and `requirepass`.
+  std::string masteruser;
+  std::string masterauth;
+  std::string masterauth_file;
+  std::string etcd_user;
+  std::string etcd_password;
+  std::string etcd_password_file;
+  std::string etcd_ca_cert_file;
+  std::string etcd_cert_file;
+  std::string etcd_key_file;
   /// What was given for the settings of Redis that have no effect here, by name.
   std::map<std::string, std::string> remembered;
 

@@ -123,6 +123,9 @@ void Bridge::finish(const Errand& errand) {
   {
     const std::lock_guard lock{mutex_};
     errand.ticket->stage = Stage::done;
+    if (errand.session.is_dropped()) {
+      errand.ticket->error = {status::unavailable, "The group has lost its leader. A change may or may not last."};
+    }
     errands_.remove_if([&](const Errand& each) { return &each == &errand; });
   }
   changed_.notify_all();

@@ -109,7 +109,7 @@ void QueueIndex::on_change(const KeyName& key) {
 
 void QueueIndex::on_clear(int db) {
   if (db < database_count) shelves_[db] = {};
-  if (db > hidden_database) shelves_[db - shadow_database(0)].start_over();
+  if (db > hidden_database && db < log_database) shelves_[db - shadow_database(0)].start_over();
 }
 
 void QueueIndex::on_swap(int db, int other) {

@@ -102,7 +102,7 @@ struct SlowJournal final : Journal {
 TEST(OverlappedCommit, EachReplyWaitsForItsOwnBatchAndNoLaterOne) {
   SlowJournal journal;
   TestBroker broker;
-  broker.engine().commit_to(journal);
+  broker.engine().commit_to(&journal);
   TestClient& writer = broker.client();
   TestClient& reader = broker.connect();
   TestClient& leaver = broker.connect();

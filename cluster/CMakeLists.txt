@@ -1,0 +1,2 @@
+millrace_library(cluster millrace_broker millrace_persistence)
+target_link_libraries(millrace_cluster PRIVATE nlohmann_json::nlohmann_json)
