@@ -1,18 +1,21 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# Where `./dev test` unpacks programs that it does not install.
+set(with_tools PATH=path_list_append:${PROJECT_SOURCE_DIR}/build/tools/usr/bin)
+
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp simulation/model.cpp simulation/simulator.cpp)
 add_library(millrace_test_support STATIC ${sources})
 target_link_libraries(millrace_test_support PUBLIC millrace_server GTest::gmock)
 target_compile_definitions(millrace_test_support PUBLIC MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 millrace_compile_by_folder(millrace_test_support)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS access/*.cpp broker/*.cpp delay/*.cpp fuzz/*_target.cpp fuzz/*_test.cpp
-     moving/*.cpp persistence/*.cpp process/*.cpp pubsub/*.cpp queues/*.cpp server/*.cpp streams/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS access/*.cpp broker/*.cpp cluster/*.cpp delay/*.cpp fuzz/*_target.cpp
+     fuzz/*_test.cpp moving/*.cpp persistence/*.cpp process/*.cpp pubsub/*.cpp queues/*.cpp server/*.cpp streams/*.cpp)
 add_executable(millrace-tests ${sources})
 target_link_libraries(millrace-tests PRIVATE millrace_test_support GTest::gmock_main)
 millrace_compile_by_folder(millrace-tests)
-gtest_discover_tests(millrace-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+gtest_discover_tests(millrace-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300 ENVIRONMENT_MODIFICATION ${with_tools})
 
 # The tests under process/ run these programs.
 add_dependencies(millrace-tests millrace example-worker-fleet example-chat-room example-delayed-tasks)
@@ -31,7 +34,7 @@ endif()
 function(add_client_test name)
   add_test(NAME clients.${name} COMMAND ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/clients)
   set_tests_properties(clients.${name} PROPERTIES ENVIRONMENT MILLRACE=$<TARGET_FILE:millrace> TIMEOUT 300
-                       ENVIRONMENT_MODIFICATION PATH=path_list_append:${PROJECT_SOURCE_DIR}/build/tools/usr/bin)
+                       ENVIRONMENT_MODIFICATION ${with_tools})
 endfunction()
 
 # Debian's Python libraries are installed for its own interpreter, which need not be the first on the path.
