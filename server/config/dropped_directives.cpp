@@ -12,9 +12,14 @@ namespace millrace::server {
 const Omission& omission_of(View directive) {
   // The first that matches holds.
   static const std::vector<Omission> omissions{
-      {"replicaof slaveof", "this was a replica, but Millrace will be a node of its own that takes writes", true},
-      {"min-replicas-to-write min-slaves-to-write", "there are no replicas, so writes do not wait for any", true},
-      {"cluster-enabled sentinel", "there is one node, with no cluster or failover", true},
+      {"replicaof slaveof",
+       "it names a Redis, which only `millrace import` can follow, so Millrace will be a node of its own that takes "
+       "writes. For copies of a Millrace, see group and replicaof",
+       true},
+      {"min-replicas-to-write min-slaves-to-write",
+       "a lone node's writes wait for no replica; in a group, each is on two nodes before its reply", true},
+      {"cluster-enabled", "keys are not divided among nodes", true},
+      {"sentinel", "failover needs no Sentinel, but group and etcd", true},
       {"loadmodule", "there are no modules, so their commands and data types are missing", true},
       {"tls-ca-cert-dir", "join the folder's certificates in one file, and name it with tls-ca-cert-file", true},
       {"tls-ciphers tls-ciphersuites", "the ciphers are fixed: ECDHE with AES-GCM or ChaCha20-Poly1305", true},
@@ -24,7 +29,7 @@ const Omission& omission_of(View directive) {
 
       {"repl-* replica-* slave-* master* primary* min-replicas-* min-slaves-* cluster-* tls-replication tls-cluster "
        "tls-client-* dual-channel-* propagation-* bind-source-addr availability-zone",
-       "there is no replication or cluster"},
+       "Millrace has replication of its own, which group or replicaof sets up"},
       {"tls-*", "TLS sessions are not resumed, key exchange is ECDHE, and SIGHUP reloads certificates"},
       {"save rdb* aof-* append* dbfilename stop-writes-on-bgsave-error no-appendfsync-on-rewrite "
        "auto-aof-rewrite-percentage shutdown-*",

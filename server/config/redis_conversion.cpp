@@ -20,6 +20,9 @@ namespace {
 constexpr View packaged_dir = "/var/lib/millrace";
 constexpr View suggested_acl_file = "/etc/millrace/users.acl";
 
+// These have settings of the same names, but what they name in Redis's file is of no use here.
+bool is_for_redis_alone(View name) { return name == "logfile" || name == "replicaof" || name.starts_with("master"); }
+
 /// Each step takes the directives that it deals with. Those that are left carry over by name, or are dropped.
 class Converter {
  public:
@@ -185,7 +188,7 @@ class Converter {
       const std::string value = *take(name);
       const Declaration* setting = find_declaration(name);
       const bool is_off = value == "0" || is_keyword(value, "NO") || is_keyword(value, "NO ONE");
-      if (name == "databases" || (setting && setting->group != compatibility_group && name != "logfile")) {
+      if (name == "databases" || (setting && setting->group != compatibility_group && !is_for_redis_alone(name))) {
         set(name, value);
       } else if (omission_of(name).needs_attention && (is_off || (setting && value == setting->default_value))) {
         dropped_["it changed nothing"].push_back(name);

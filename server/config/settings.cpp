@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "server/config/declaration.h"
 #include "server/config/http_values.h"
 #include "server/config/messages.h"
+#include "server/config/node_values.h"
 #include "server/config/values.h"
 
 namespace millrace::server {
@@ -119,6 +122,36 @@ void check_endpoints(const Settings& settings) {
   }
 }
 
+void check_etcd(const Settings& settings) {
+  if (settings.etcd_user.empty() != settings.etcd_password.empty()) {
+    throw ConfigError{"etcd-user and etcd-password (or etcd-password-file) go together"};
+  }
+  if (settings.etcd_cert_file.empty() != settings.etcd_key_file.empty()) {
+    throw ConfigError{"etcd-cert-file and etcd-key-file go together"};
+  }
+  const bool expects_tls = !settings.etcd_ca_cert_file.empty() || !settings.etcd_cert_file.empty();
+  if (expects_tls && std::ranges::any_of(settings.etcd, [](View url) { return url.starts_with("http:"); })) {
+    throw ConfigError{"there are certificates for etcd, so each of its URLs must start with https://"};
+  }
+}
+
+void check_role(const Settings& settings) {
+  if (!settings.replicaof.empty() && !settings.group.empty()) {
+    throw ConfigError{"set replicaof or group, but not both: the nodes of a group find their leader by themselves"};
+  }
+  if (!settings.replicaof.empty() && !settings.appendonly) throw ConfigError{"replicaof needs appendonly yes"};
+  if (settings.group.empty()) {
+    if (!settings.etcd.empty()) throw ConfigError{"etcd needs group: a name that all of the group's nodes share"};
+    return;
+  }
+  if (settings.etcd.empty()) throw ConfigError{"group needs etcd: the URLs of the etcd that chooses its leader"};
+  if (!settings.appendonly || settings.appendfsync != AppendFsync::always) {
+    throw ConfigError{"group needs appendonly yes and appendfsync always, or a failover could lose messages"};
+  }
+  if (!settings.port && !settings.tls_port) throw ConfigError{"group needs port or tls-port, for the other nodes"};
+  check_etcd(settings);
+}
+
 }  // namespace
 
 const std::vector<Declaration>& declarations() {
@@ -156,7 +189,7 @@ const std::vector<Declaration>& declarations() {
       declare("tls-key-file-pass-file", at_start, &Settings::tls_key_file_pass_file, PathOrNone{},
               "A file that holds the password of the private key."),
       declare("tls-ca-cert-file", live, &Settings::tls_ca_cert_file, PathOrNone{},
-              "The authorities that sign clients' certificates, in PEM."),
+              "The authorities that sign the certificates of clients and of other nodes, in PEM."),
       declare("tls-auth-clients", at_start, &Settings::tls_auth_clients, Keyword{"no", "yes", "optional"},
               "Whether a client must show a certificate."),
       declare("tls-auth-clients-user", live, &Settings::tls_auth_clients_user, Keyword{"off", "CN"},
@@ -176,6 +209,32 @@ const std::vector<Declaration>& declarations() {
               "How far back `millrace restore` can go, as far as history-size allows. 0 keeps no history."),
       declare("history-size", upward, &Settings::history_size, Size{},
               "The most disk space for history. The state before a flush is kept whatever its size."),
+
+      heading("Failover"),
+      declare("group", at_start, &Settings::group, GroupName{},
+              "The group of nodes that this one is in. Sentinel clients ask for it by this name."),
+      declare("etcd", at_start, &Settings::etcd, EtcdUrls{},
+              "The members of the etcd that chooses the group's leader. `http://` and port 2379 may be left out."),
+      declare("announce-address", at_start, &Settings::announce_address, OwnAddress{},
+              "Where nodes and clients reach this node, if that is not where it listens, as behind NAT."),
+      declare("replicaof", at_start, &Settings::replicaof, OtherAddress{},
+              "The Millrace of which this one is a read-only copy. A copy needs no etcd, and never takes over."),
+      declare("masteruser", live, &Settings::masteruser, Text{},
+              "The user as which this node logs in to another, if not `default`."),
+      declare("masterauth", live, &Settings::masterauth, Password{},
+              "The password with which this node logs in to another, if not its own requirepass."),
+      declare("masterauth-file", at_start, &Settings::masterauth_file, PathOrNone{},
+              "A file that holds the password for other nodes."),
+      declare("etcd-user", at_start, &Settings::etcd_user, Text{}, "The user as which this node logs in to etcd."),
+      declare("etcd-password", at_start, &Settings::etcd_password, Password{}, "The password of etcd-user."),
+      declare("etcd-password-file", at_start, &Settings::etcd_password_file, PathOrNone{},
+              "A file that holds the password of etcd-user."),
+      declare("etcd-ca-cert-file", at_start, &Settings::etcd_ca_cert_file, PathOrNone{},
+              "The authorities that sign etcd's certificates, in PEM, in place of the system's."),
+      declare("etcd-cert-file", at_start, &Settings::etcd_cert_file, PathOrNone{},
+              "The certificate that this node shows to etcd, in PEM."),
+      declare("etcd-key-file", at_start, &Settings::etcd_key_file, PathOrNone{},
+              "The private key of etcd-cert-file, in PEM."),
 
       heading("Memory"),
       declare(
@@ -226,7 +285,7 @@ const std::vector<Declaration>& declarations() {
       fact("save", "", "Snapshots follow the size of the log, and have no schedule."),
       fact("protected-mode", "yes", "Other machines can never connect without a password."),
       fact("daemonize", "no", "The server stays in the foreground."),
-      fact("cluster-enabled", "no", "There is one node."),
+      fact("cluster-enabled", "no", "Keys are not divided among nodes."),
       fact("io-threads", "1", "One thread serves all clients."),
 
       remember({"hash-max-listpack-entries", "hash-max-ziplist-entries"}, Count{}, "512"),
@@ -270,12 +329,15 @@ const Declaration& declaration_of(View name) {
 void set_setting(Settings& settings, View name, View value) {
   const Declaration& setting = declaration_of(name);
   if (setting.parse(settings, value)) return;
-  const std::string given = setting.form == Form::secret ? "" : ", not " + quote(value);
+  // An address may have come as USER:PASSWORD@HOST.
+  const bool may_hold_password = setting.form == Form::secret || value.find('@') != View::npos;
+  const std::string given = may_hold_password ? "" : ", not " + quote(value);
   throw ConfigError{fmt::format("{} must be {}{}", name, setting.allowed, given)};
 }
 
 void check_settings(const Settings& settings) {
   check_endpoints(settings);
+  check_role(settings);
   // The users of a file are checked as they are loaded.
   if (!settings.requirepass.empty() || !settings.aclfile.empty()) return;
   for (const std::string& address : settings.bind) {

@@ -180,6 +180,7 @@ TEST_F(Configuration, AConversionIsNeverLessSafeInSilence) {
   EXPECT_THAT(convert("rename-command FLUSHALL \"\"\nrename-command CONFIG x").notes, attention("-flushall -config"));
   EXPECT_THAT(convert("user default off").notes, attention("`user` lines"));
   EXPECT_THAT(convert("replicaof 10.0.0.1 6379").notes, attention("takes writes"));
+  EXPECT_EQ(converted("replicaof 10.0.0.1 6379\nmasteruser a\nmasterauth b"), converted(""));
   EXPECT_THAT(convert("requirepas x").notes, attention("requirepas was dropped"));
   EXPECT_THAT(convert("acl-pubsub-default allchannels").notes, attention("add &*"));
   EXPECT_THAT(convert("acl-pubsub-default resetchannels").notes, Not(attention("")));

@@ -144,6 +144,62 @@ TEST(Settings, OnlyLoopbackIsServedWithoutAPassword) {
   }
 }
 
+TEST(Settings, EtcdUrlsAreCompleted) {
+  EXPECT_THAT(parse({"--group", "jobs", "--etcd", "a,HTTPS://b/,http://c:1", "::1", "--etcd", "[::1]:2379"}).etcd,
+              ElementsAre("http://a:2379", "https://b:2379", "http://c:1", "http://[::1]:2379"));
+  for (const char* text : {"grpc://a", "http://", "a:0", "a:65536", "http://a/v3", "a?b", "a:b:c", "a\r\nb"}) {
+    EXPECT_THAT(error_of({"--group", "jobs", "--etcd", text}), StartsWith("etcd must be URLs")) << text;
+  }
+  for (const char* flag : {"--etcd", "--replicaof", "--announce-address"}) {
+    EXPECT_THAT(error_of({flag, "http://root:hunter2@a:2379"}), Not(HasSubstr("hunter2")));
+  }
+}
+
+TEST(Settings, AGroupsNameIsOneWord) {
+  EXPECT_EQ(parse({"--etcd", "a", "--group", "Jobs-eu_1.a"}).group, "Jobs-eu_1.a");
+  for (const std::string& text : Arguments{"a/b", "a b", "a,b", "a\n", "é", std::string(65, 'a')}) {
+    EXPECT_THAT(error_of({"--etcd", "a", "--group", text}), StartsWith("group must be a name")) << text;
+  }
+}
+
+TEST(Settings, ReplicaofIsWrittenAsInRedisOrAsAnAddress) {
+  EXPECT_EQ(parse({"--replicaof", "a", "1"}).replicaof, "a:1");
+  EXPECT_EQ(parse({"--replicaof", "a:1"}).replicaof, "a:1");
+  EXPECT_EQ(parse({"--replicaof", "::1 1"}).replicaof, "[::1]:1");
+  EXPECT_EQ(parse({"--replicaof", "no", "one"}).replicaof, "");
+  EXPECT_THAT(list_settings({.replicaof = "[::1]:1"}), testing::Contains(testing::Pair("replicaof", "::1 1")));
+  for (const char* text : {"a", "::1", "a 0", "a 65536", "a:1 2", "a 1 2", " 1", "a/b 1"}) {
+    EXPECT_THAT(error_of({"--replicaof", text}), StartsWith("replicaof must be HOST:PORT")) << text;
+  }
+}
+
+TEST(Settings, AnAnnouncedAddressNamesOneHost) {
+  for (const char* text : {"node-1.example", "10.0.0.1:7000", "fd00::1", "[fd00::1]", "[fd00::1]:7000"}) {
+    EXPECT_EQ(parse({"--announce-address", text}).announce_address, text);
+  }
+  for (const char* text : {"0.0.0.0", "[::]:1", "*", "a:", ":1", "a b"}) {
+    EXPECT_THAT(error_of({"--announce-address", text}), StartsWith("announce-address must be")) << text;
+  }
+}
+
+TEST(Settings, WhatAGroupOrACopyNeedsIsNamed) {
+  EXPECT_THAT(error_of({"--group=g"}), StartsWith("group needs etcd"));
+  EXPECT_THAT(error_of({"--etcd=a"}), StartsWith("etcd needs group"));
+  EXPECT_THAT(error_of({"--replicaof=a:1", "--appendonly=no"}), StartsWith("replicaof needs appendonly"));
+  const std::vector<std::pair<Arguments, std::string>> mistakes{
+      {{"--appendonly=no"}, "group needs appendonly yes"},
+      {{"--appendfsync=everysec"}, "group needs appendonly yes and appendfsync always"},
+      {{"--port=off", "--unixsocket=s"}, "group needs port or tls-port"},
+      {{"--replicaof=a:1"}, "set replicaof or group"},
+      {{"--etcd-password=p"}, "etcd-user and etcd-password"},
+      {{"--etcd-cert-file=c"}, "etcd-cert-file and etcd-key-file"},
+      {{"--etcd-ca-cert-file=c"}, "there are certificates for etcd"}};
+  for (auto [arguments, message] : mistakes) {
+    arguments.insert(arguments.end(), {"--group=g", "--etcd=a"});
+    EXPECT_THAT(error_of(arguments), StartsWith(message));
+  }
+}
+
 TEST(Settings, AnUnknownFlagGetsTheNearestName) {
   EXPECT_EQ(error_of({"--prot", "1"}), R"(unknown flag "--prot"; the nearest valid name is --port)");
   const std::vector<std::pair<std::string, std::string>> mistakes{{"--append-only=no", "--appendonly"},
