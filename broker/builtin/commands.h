@@ -4,6 +4,8 @@
 
 namespace millrace::builtin {
 
+constexpr Flags session_setup = Flags::fast | Flags::before_auth | Flags::no_script | Flags::while_busy;
+
 /// Those on keys of any type, and on whole databases.
 void declare_key_commands(const Registry::Group& group);
 /// RANDOMKEY, TOUCH, OBJECT and MEMORY.

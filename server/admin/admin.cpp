@@ -55,6 +55,8 @@ void register_admin(Registry& registry, Broker& broker) {
   group.add<shut_down>({"SHUTDOWN", "[NOSAVE|SAVE] [NOW] [FORCE]",
                         "Stops the server as SIGTERM does. The options change nothing.",
                         Flags::admin | Flags::no_script | Flags::while_busy | Flags::unqueued});
+  declare_replication(registry, broker);
+  declare_sentinel(registry.group("replication"), broker);
 }
 
 std::string command_reference(const Registry& registry) {

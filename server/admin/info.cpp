@@ -9,36 +9,13 @@
 #include "broker/builtin/redis_version.h"
 #include "broker/store/page_pool.h"
 #include "server/admin/commands.h"
+#include "server/admin/report.h"
+#include "server/admin/standing.h"
 #include "server/broker.h"
 #include "server/config/values.h"
 
 namespace millrace::server {
 namespace {
-
-class Report {
- public:
-  void open_section(View title) { text_ += fmt::format("{}# {}\r\n", text_.empty() ? "" : "\r\n", title); }
-  void add(View name, const auto& value) { text_ += fmt::format("{}:{}\r\n", name, value); }
-  void add_flag(View name, bool value) { add(name, value ? 1 : 0); }
-  /// Adds the exact size, and a rounded one for people to read.
-  void add_size(View name, size_t bytes);
-
-  void send(Reply& reply) const { reply.verbatim(text_); }
-
- private:
-  Bytes text_;
-};
-
-void Report::add_size(View name, size_t bytes) {
-  add(name, bytes);
-  View units = "BKMGTPE";
-  auto scaled = static_cast<double>(bytes);
-  while (scaled >= kib) {
-    scaled /= kib;
-    units.remove_prefix(1);
-  }
-  add(fmt::format("{}_human", name), fmt::format("{:.{}f}{}", scaled, bytes < kib ? 0 : 2, units.front()));
-}
 
 void describe_server(Broker& broker, Report& report) {
   using namespace std::chrono;
@@ -110,19 +87,21 @@ void describe_memory(Broker& broker, Report& report) {
   report.add("spill_reads", pages.fetches());
   report.add_size("maxmemory", broker.settings().maxmemory);
   report.add("maxmemory_policy", eviction_policies().print(broker.settings().maxmemory_policy));
-  report.add_flag("memory_short", broker.storage().is_out_of_memory());
+  report.add_flag("memory_short", broker.has_storage() && broker.storage().is_out_of_memory());
 }
 
 void describe_persistence(Broker& broker, Report& report) {
-  const persistence::StorageStatus status = broker.storage().status();
-  report.add_flag("loading", false);  // No client is let in before the data is loaded.
+  report.add_flag("loading", is_loading(broker));
   report.add_flag("async_loading", false);
+  report.add_flag("aof_enabled", broker.settings().appendonly);
+  report.add_flag("acl_unsaved_changes", broker.user_store().has_unsaved_changes());
+  if (!broker.has_storage()) return;
+  const persistence::StorageStatus status = broker.storage().status();
   report.add("rdb_changes_since_last_save", status.changes_since_save);
   report.add_flag("rdb_bgsave_in_progress", status.saving);
   report.add("rdb_last_save_time", status.last_save_time / 1000);
   report.add("rdb_last_bgsave_status", status.last_compaction_failed ? "err" : "ok");
   report.add("rdb_saves", status.saves);
-  report.add_flag("aof_enabled", broker.settings().appendonly);
   report.add_flag("aof_rewrite_in_progress", status.compacting);
   report.add_flag("aof_rewrite_scheduled", false);
   report.add("aof_rewrites", status.compactions);
@@ -133,7 +112,6 @@ void describe_persistence(Broker& broker, Report& report) {
   report.add_size("disk_reserve", broker.storage().reserve_size());
   report.add("aof_current_size", status.snapshot_size + status.log_size);
   report.add("aof_base_size", status.snapshot_size);
-  report.add_flag("acl_unsaved_changes", broker.user_store().has_unsaved_changes());
   report.add("log_position", status.position);
   report.add_size("history_size", status.history_size);
   report.add("history_earliest_position", status.earliest_position);
@@ -165,11 +143,6 @@ void describe_stats(Broker& broker, Report& report) {
   report.add("acl_access_denied_cmd", commands);
   report.add("acl_access_denied_key", keys);
   report.add("acl_access_denied_channel", channels);
-}
-
-void describe_replication(Broker& /*broker*/, Report& report) {
-  report.add("role", "master");
-  report.add("connected_slaves", 0);
 }
 
 void describe_cpu(Broker& /*broker*/, Report& report) {

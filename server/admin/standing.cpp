@@ -1,0 +1,27 @@
+#include "server/admin/standing.h"
+
+#include "server/broker.h"
+
+namespace millrace::server {
+
+bool is_loading(Broker& broker) {
+  return !broker.has_storage() || broker.engine().service().refusal.starts_with("LOADING");
+}
+
+std::vector<cluster::PeerStatus> members_of(const cluster::Status& status) {
+  if (status.group.empty()) return {};
+  std::vector<cluster::PeerStatus> members{{.address = status.address,
+                                            .is_member = true,
+                                            .is_in_sync = status.is_in_sync,
+                                            .phase = status.phase,
+                                            .position = status.position}};
+  std::ranges::copy_if(status.peers, std::back_inserter(members), &cluster::PeerStatus::is_member);
+  std::ranges::stable_sort(members, {}, &cluster::PeerStatus::address);
+  return members;
+}
+
+size_t count_in_sync(const cluster::Status& status) {
+  return std::ranges::count_if(members_of(status), &cluster::PeerStatus::is_in_sync);
+}
+
+}  // namespace millrace::server
