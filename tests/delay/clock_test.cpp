@@ -137,6 +137,7 @@ class Calendar : public SchedulingTest {
   }
 };
 
+// Governments change the rules for days to come, so the exact times here are of days gone by.
 using Day = cctz::civil_day;
 
 TEST_F(Calendar, TheDefaultZoneIsUtc) {
@@ -145,34 +146,34 @@ TEST_F(Calendar, TheDefaultZoneIsUtc) {
 }
 
 TEST_F(Calendar, EitherDayFieldMayMatchWhenBothAreSet) {
-  EXPECT_EQ(firings("0 9 13 * fri", "UTC", Day{2027, 2, 1}, 4), "05 09:00, 12 09:00, 13 09:00, 19 09:00");
-  EXPECT_EQ(firings("0 9 */10 * fri", "UTC", Day{2027, 2, 1}, 4), "01 09:00, 05 09:00, 11 09:00, 12 09:00");
-  EXPECT_EQ(firings("0 9 * * mon-fri", "Asia/Kathmandu", Day{2027, 2, 5}, 2), "05 03:15, 08 03:15");
+  EXPECT_EQ(firings("0 9 13 * fri", "UTC", Day{2021, 2, 1}, 4), "05 09:00, 12 09:00, 13 09:00, 19 09:00");
+  EXPECT_EQ(firings("0 9 */10 * fri", "UTC", Day{2021, 2, 1}, 4), "01 09:00, 05 09:00, 11 09:00, 12 09:00");
+  EXPECT_EQ(firings("0 9 * * mon-fri", "Asia/Kathmandu", Day{2021, 2, 5}, 2), "05 03:15, 08 03:15");
 }
 
 TEST_F(Calendar, ASkippedTimeFiresOnceAtTheEndOfTheGap) {
-  EXPECT_EQ(firings("30 2 * * *", "Europe/Paris", Day{2027, 3, 27}, 3), "27 01:30, 28 01:00, 29 00:30");
-  EXPECT_EQ(firings("0,30 2,3 * * *", "America/New_York", Day{2027, 3, 14}, 3), "14 07:00, 14 07:30, 15 06:00");
-  EXPECT_EQ(firings("30 2 * * *", "Australia/Sydney", Day{2027, 10, 1}, 3), "01 16:30, 02 16:00, 03 15:30");
-  EXPECT_EQ(firings("15 2 * * *", "Australia/Lord_Howe", Day{2027, 10, 1}, 3), "01 15:45, 02 15:30, 03 15:15");
+  EXPECT_EQ(firings("30 2 * * *", "Europe/Paris", Day{2021, 3, 27}, 3), "27 01:30, 28 01:00, 29 00:30");
+  EXPECT_EQ(firings("0,30 2,3 * * *", "America/New_York", Day{2021, 3, 14}, 3), "14 07:00, 14 07:30, 15 06:00");
+  EXPECT_EQ(firings("30 2 * * *", "Australia/Sydney", Day{2021, 10, 1}, 3), "01 16:30, 02 16:00, 03 15:30");
+  EXPECT_EQ(firings("15 2 * * *", "Australia/Lord_Howe", Day{2021, 10, 1}, 3), "01 15:45, 02 15:30, 03 15:15");
 }
 
 TEST_F(Calendar, AMissingMidnightStillHasItsDailyTick) {
-  EXPECT_EQ(firings("@daily", "America/Santiago", Day{2027, 9, 4}, 3), "04 04:00, 05 04:00, 06 03:00");
-  EXPECT_EQ(firings("30 0 * * sun", "America/Havana", Day{2027, 3, 7}, 3), "07 05:30, 14 05:00, 21 04:30");
+  EXPECT_EQ(firings("@daily", "America/Santiago", Day{2021, 9, 4}, 3), "04 04:00, 05 04:00, 06 03:00");
+  EXPECT_EQ(firings("30 0 * * sun", "America/Havana", Day{2021, 3, 7}, 3), "07 05:30, 14 05:00, 21 04:30");
 }
 
 TEST_F(Calendar, ARepeatedTimeFiresOnlyTheFirstTime) {
-  EXPECT_EQ(firings("30 2 * * *", "Europe/Paris", Day{2027, 10, 30}, 3), "30 00:30, 31 00:30, 01 01:30");
-  EXPECT_EQ(firings("0 1,2 * * *", "America/New_York", Day{2027, 11, 7}, 3), "07 05:00, 07 07:00, 08 06:00");
-  EXPECT_EQ(firings("45 1 * * *", "Australia/Lord_Howe", Day{2027, 4, 3}, 2), "03 14:45, 04 15:15");
-  EXPECT_EQ(firings("30 23 * * *", "America/Santiago", Day{2027, 4, 4}, 2), "04 02:30, 05 03:30");
+  EXPECT_EQ(firings("30 2 * * *", "Europe/Paris", Day{2021, 10, 30}, 3), "30 00:30, 31 00:30, 01 01:30");
+  EXPECT_EQ(firings("0 1,2 * * *", "America/New_York", Day{2021, 11, 7}, 3), "07 05:00, 07 07:00, 08 06:00");
+  EXPECT_EQ(firings("45 1 * * *", "Australia/Lord_Howe", Day{2021, 4, 3}, 2), "03 14:45, 04 15:15");
+  EXPECT_EQ(firings("30 23 * * *", "America/Santiago", Day{2021, 4, 4}, 2), "04 02:30, 05 03:30");
 }
 
 TEST_F(Calendar, AWildcardHourFollowsRealTime) {
-  EXPECT_EQ(firings("30 * * * *", "Europe/Paris", Day{2027, 3, 28}, 3), "28 00:30, 28 01:30, 28 02:30");
-  EXPECT_EQ(firings("30 * * * *", "Europe/Paris", Day{2027, 10, 31}, 3), "31 00:30, 31 01:30, 31 02:30");
-  EXPECT_EQ(firings("45 * 4 * *", "Australia/Lord_Howe", Day{2027, 4, 3}, 4), "03 13:45, 03 14:45, 03 15:15, 03 16:15");
+  EXPECT_EQ(firings("30 * * * *", "Europe/Paris", Day{2021, 3, 28}, 3), "28 00:30, 28 01:30, 28 02:30");
+  EXPECT_EQ(firings("30 * * * *", "Europe/Paris", Day{2021, 10, 31}, 3), "31 00:30, 31 01:30, 31 02:30");
+  EXPECT_EQ(firings("45 * 4 * *", "Australia/Lord_Howe", Day{2021, 4, 3}, 4), "03 13:45, 03 14:45, 03 15:15, 03 16:15");
 }
 
 TEST_F(Calendar, ZonesGoOnPast2037) {
@@ -182,7 +183,7 @@ TEST_F(Calendar, ZonesGoOnPast2037) {
 }
 
 TEST_F(Calendar, DowntimeOverAChangeCountsEachTickOnce) {
-  firings("30 2 * * *", "Europe/Paris", Day{2027, 10, 29}, 1);
+  firings("30 2 * * *", "Europe/Paris", Day{2021, 10, 29}, 1);
   const Millis next = score();
   broker.restart(49h + 30min);
   EXPECT_EQ(fired(), Times{next + 24 * hour});

@@ -192,7 +192,9 @@ TEST(CronSearch, AgreesWithAWalk) {
     const cctz::civil_second around =
         name == "Pacific/Apia" ? cctz::civil_second{2011, 12} : cctz::civil_second(year, 1 + random.below(12));
     cctz::time_zone::civil_transition change;
-    ASSERT_TRUE(zone.next_transition(cctz::convert(around, zone), &change));
+    // A country may have given up daylight saving.
+    const auto time = cctz::convert(around, zone);
+    ASSERT_TRUE(zone.next_transition(time, &change) || zone.prev_transition(time, &change));
     const int64_t middle = zone.lookup(std::min(change.from, change.to)).trans.time_since_epoch().count();
 
     const PlainRule rule{random, step, round % scales.size() % 2 == 0};
