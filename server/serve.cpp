@@ -37,12 +37,6 @@ void reload(const Settings& settings, Network& network) {
   }
 }
 
-bool casts_doubt_on_data(const std::exception& error) {
-  using namespace persistence;
-  if (dynamic_cast<const DiskFull*>(&error) || dynamic_cast<const OtherFormat*>(&error)) return false;
-  return dynamic_cast<const DiskError*>(&error) || dynamic_cast<const DamagedFolder*>(&error);
-}
-
 void run(Settings settings) {
   start_logging(settings);
   spdlog::info("Millrace {} is starting", MILLRACE_VERSION);
@@ -89,6 +83,12 @@ void run(Settings settings) {
 }
 
 }  // namespace
+
+bool casts_doubt_on_data(const std::exception& error) {
+  using namespace persistence;
+  if (dynamic_cast<const DiskFull*>(&error) || dynamic_cast<const OtherFormat*>(&error)) return false;
+  return dynamic_cast<const DiskError*>(&error) || dynamic_cast<const DamagedFolder*>(&error);
+}
 
 int serve(Settings settings) {
   try {

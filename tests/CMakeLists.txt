@@ -4,7 +4,8 @@ include(GoogleTest)
 # Where `./dev test` unpacks programs that it does not install.
 set(with_tools PATH=path_list_append:${PROJECT_SOURCE_DIR}/build/tools/usr/bin)
 
-file(GLOB sources CONFIGURE_DEPENDS support/*.cpp simulation/model.cpp simulation/simulator.cpp)
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp simulation/*.cpp world/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(millrace_test_support STATIC ${sources})
 target_link_libraries(millrace_test_support PUBLIC millrace_server GTest::gmock)
 target_compile_definitions(millrace_test_support PUBLIC MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

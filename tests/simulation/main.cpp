@@ -2,25 +2,29 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "tests/simulation/simulator.h"
+#include "tests/simulation/group_simulator.h"
 
 int main(int argc, char** argv) {
   using namespace millrace::test;
-  SimulationPlan plan;
-  if (argc < 2 || argc > 3 || !absl::SimpleAtoi(argv[1], &plan.crashes) ||
-      (argc == 3 && !absl::SimpleAtoi(argv[2], &plan.first_seed))) {
-    fmt::print(stderr, "Usage: millrace-simulate CRASHES [SEED]\n");
+  std::vector<std::string_view> arguments{argv + 1, argv + argc};
+  const bool is_of_groups = !arguments.empty() && arguments.front() == "groups";
+  if (is_of_groups) arguments.erase(arguments.begin());
+  size_t count = 0;
+  uint64_t seed = 1;
+  if (arguments.empty() || arguments.size() > 2 || !absl::SimpleAtoi(std::string{arguments[0]}, &count) ||
+      (arguments.size() == 2 && !absl::SimpleAtoi(std::string{arguments[1]}, &seed))) {
+    fmt::print(stderr, "Usage: millrace-simulate CRASHES [SEED]\n       millrace-simulate groups COUNT [SEED]\n");
     return 2;
   }
   Tally tally;
   std::string failure;
   try {
-    simulate(plan, tally);
+    is_of_groups ? simulate_groups(seed, count, tally) : simulate({count, seed}, tally);
   } catch (const SimulationFailure& error) {
     failure = error.what();
   }
   if (failure.empty() && testing::Test::HasFailure()) failure = "a misuse of the disk, which is shown above";
-  for (const auto& [kind, count] : tally) fmt::print("{:>10}  {}\n", count, kind);
+  for (const auto& [kind, times] : tally) fmt::print("{:>10}  {}\n", times, kind);
   fmt::print("{}\n", failure.empty() ? "Every recovery kept its promises" : "FAILED at " + failure);
   return failure.empty() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,0 +1,317 @@
+#include "tests/simulation/group_simulator.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "tests/simulation/group_client.h"
+
+namespace millrace::test {
+namespace {
+
+using namespace std::chrono_literals;
+using cluster::Phase;
+using sim::Etcd;
+using sim::Machine;
+
+constexpr View group = "g";
+constexpr int faults_per_seed = 30;
+
+class GroupSimulation {
+ public:
+  GroupSimulation(uint64_t seed, Tally& tally) : world_{seed}, tally_{tally} {
+    const size_t size = std::array{3, 3, 3, 3, 2, 4}[random_.below(6)];
+    for (size_t i = 0; i < size; ++i) start(world_.add_machine(fmt::format("{:c}:1", 'a' + i), group));
+    using enum GroupClient::Job;
+    for (const auto job : {producer, producer, producer, worker, reader, subscriber}) {
+      clients_.emplace_back(world_, ledger_, tally_, job);
+    }
+    world_.network.most_delay = std::array<Duration, 3>{300us, 3ms, 30ms}[random_.below(3)];
+    world_.network.socket_buffer = random_.below(2) == 0 ? 8 * kib : 256 * kib;
+    world_.etcd.most_delay = std::array<Duration, 3>{3ms, 30ms, 400ms}[random_.below(3)];
+    world_.etcd.lease_time = world_.between(2s, 8s);
+    const uint64_t odds = std::array{4, 10, 1000}[random_.below(3)];
+    world_.etcd.choose_fate = [this, odds](const sim::Host& /*host*/) {
+      const uint64_t fate = random_.below(odds);
+      return fate < 4 ? static_cast<Etcd::Fate>(fate) : Etcd::Fate::answered;
+    };
+  }
+
+  void run() {
+    step();
+    plan_faults(faults_per_seed);
+    while (!is_calm_ && failure_.empty()) world_.run_for(100ms);
+    if (failure_.empty()) recover();
+    if (!failure_.empty()) throw SimulationFailure{failure_};
+    check();
+  }
+
+ private:
+  struct Fault {
+    View name;
+    uint64_t weight;
+    std::function<void(Machine& one, Machine& other)> inject;
+  };
+
+  // A failure is noted and not thrown, since a machine that waits for its disk may be further up the stack.
+  void step() {
+    world_.after(20ms, [this] { step(); });
+    try {
+      for (GroupClient& client : clients_) client.step();
+    } catch (const SimulationFailure& failure) {
+      fail(failure.what());
+    }
+    for (Machine& machine : world_.machines) {
+      const Bytes words = std::exchange(machine.last_words, {});
+      if (!words.empty() && !words.ends_with("Input/output error"))
+        fail(fmt::format("{} stopped: {}", machine.address(), words));
+      if (machine.is_up() || is_calm_ || !awaiting_start_.insert(&machine).second) continue;
+      later([this, &machine] {
+        awaiting_start_.erase(&machine);
+        start(machine);
+      });
+    }
+  }
+
+  void fail(const Bytes& failure) {
+    if (failure_.empty()) failure_ = failure;
+  }
+
+  void later(std::function<void()> repair) {
+    world_.after(world_.between(0s, random_.below(2) == 0 ? 1s : 7s), std::move(repair));
+  }
+
+  void start(Machine& machine) {
+    if (machine.is_up()) return;
+    machine.settings.maxmemory = random_.below(2) == 0 ? 0 : 512 * kib;
+    machine.settings.auto_aof_rewrite_min_size = (64 + random_.below(1024)) * kib;
+    machine.settings.history_seconds = random_.below(2) * 60;
+    if (!is_calm_ && random_.below(8) == 0) machine.crash_after(random_.below(60), any_ending());
+    machine.start();
+  }
+
+  Machine::Ending any_ending() { return static_cast<Machine::Ending>(random_.below(3)); }
+
+  Machine& any_machine() {
+    return *std::next(world_.machines.begin(), static_cast<ptrdiff_t>(random_.below(world_.machines.size())));
+  }
+
+  Machine& likely_leader() {
+    const auto leads = [](const Machine& machine) { return cluster::leads(machine.status().phase); };
+    const auto leader = std::ranges::find_if(world_.machines, leads);
+    return leader == world_.machines.end() || random_.below(2) == 0 ? any_machine() : *leader;
+  }
+
+  void command(const Machine& machine, View request) {
+    operators_.push_back(world_.connect(machine));
+    operators_.back().send(request);
+  }
+
+  void block(View from, View to, bool is_mutual) {
+    is_mutual ? world_.network.partition(from, to) : world_.network.block(from, to);
+    later([this] { world_.network.heal(); });
+  }
+
+  void plan_faults(int count) {
+    world_.after(world_.between(0s, std::array<Duration, 3>{50ms, 1s, 4s}[random_.below(3)]), [this, count] {
+      is_calm_ = count == 0;
+      if (is_calm_) return;
+      plan_faults(count - 1);
+      inject_fault();
+    });
+  }
+
+  void inject_fault() {
+    for (const Machine& machine : world_.machines) {
+      const cluster::Status status = machine.status();
+      if (status.phase == Phase::halted) fail(fmt::format("{} halted: {}", machine.address(), status.trouble));
+    }
+    if (damaged_ && is_mended()) damaged_ = nullptr;
+    if (random_.below(3) == 0) tally_["late proposals that were made"] += world_.etcd.land_held_proposals();
+
+    uint64_t total = 0;
+    for (const Fault& fault : faults_) total += fault.weight;
+    auto fault = faults_.begin();
+    for (uint64_t choice = random_.below(total); choice >= fault->weight; ++fault) choice -= fault->weight;
+    Machine& one = likely_leader();
+    Machine& other = any_machine();
+    spdlog::info("Fault: {} ({}, {})", fault->name, one.address(), other.address());
+    ++tally_[fmt::format("fault: {}", fault->name)];
+    fault->inject(one, other);
+  }
+
+  // No rule can save a write of which every copy is destroyed, so only one machine is damaged at a time.
+  bool may_damage(const Machine& machine) {
+    const auto state = world_.records_of(group).state;
+    if (damaged_ || machine.host().state != sim::Host::State::running || !state || state->in_sync.size() < 2)
+      return false;
+    ++tally_["folders damaged"];
+    damaged_ = &machine;
+    for (const Machine& each : world_.machines) mended_at_ = std::max(mended_at_, each.status().position + 50);
+    return true;
+  }
+
+  bool is_mended() const {
+    const cluster::Status status = damaged_->status();
+    return status.is_in_sync && status.committed > mended_at_;
+  }
+
+  std::vector<Fault> list_faults() {
+    using One = Machine&;
+    return {
+        {"crash", 6, [this](One one, One) { one.crash(any_ending()); }},
+        {"crash at a step of the disk", 8, [this](One one, One) { one.crash_after(random_.below(20), any_ending()); }},
+        {"loss of power everywhere", 1,
+         [this](One, One) {
+           for (Machine& each : world_.machines) each.crash_after(random_.below(4), Machine::Ending::torn_writes);
+         }},
+        {"clean stop", 3, [](One one, One) { one.stop(); }},
+        {"pause", 5,
+         [this](One one, One) {
+           one.pause();
+           later([&one] { one.resume(); });
+         }},
+        {"slow sync", 3, [this](One one, One) { one.delay_next_sync(world_.between(0s, 5s)); }},
+        {"full disk", 2,
+         [this](One one, One) {
+           one.disk.capacity = one.disk.total_size() - random_.below(one.disk.total_size() + 1);
+           later([&one] { one.disk.capacity = gib; });
+         }},
+        {"failed sync", 1,
+         [this](One one, One) {
+           if (may_damage(one)) one.fail_next_sync();
+         }},
+        {"wiped folder", 2,
+         [this](One one, One) {
+           if (!may_damage(one)) return;
+           one.crash();
+           one.wipe();
+         }},
+        {"damage to the last batch", 2,
+         [this](One one, One) {
+           if (!may_damage(one)) return;
+           one.crash();
+           one.damage_last_batch();
+         }},
+        {"partition", 6, [this](One one, One other) { block(one.address(), other.address(), true); }},
+        {"one-way partition", 3, [this](One one, One other) { block(one.address(), other.address(), false); }},
+        {"one-way partition", 3, [this](One one, One other) { block(other.address(), one.address(), false); }},
+        {"isolation", 4,
+         [this](One one, One) {
+           world_.isolate(one);
+           block(one.address(), Etcd::address, true);
+         }},
+        {"reset", 4, [this](One one, One other) { world_.network.reset(one.address(), other.address()); }},
+        {"partition from etcd", 4, [this](One one, One) { block(one.address(), Etcd::address, true); }},
+        {"stale view of etcd", 5,
+         [this](One one, One) {
+           world_.etcd.stale_hosts.insert(one.address());
+           later([this, &one] { world_.etcd.stale_hosts.erase(one.address()); });
+         }},
+        {"outage of etcd", 2,
+         [this](One, One) {
+           world_.etcd.set_up(false);
+           later([this] { world_.etcd.set_up(true); });
+         }},
+        {"leases lapse", 4, [this](One, One) { world_.etcd.end_leases(); }},
+        {"handover", 4, [this](One one, One) { command(one, "FAILOVER"); }},
+        {"compaction", 5, [this](One one, One) { command(one, "BGREWRITEAOF"); }},
+    };
+  }
+
+  // Each fault is repaired by an event of its own, within seven seconds.
+  void recover() {
+    world_.etcd.choose_fate = [](const sim::Host& /*host*/) { return Etcd::Fate::answered; };
+    for (Machine& machine : world_.machines) machine.call_off_crash();
+    world_.run_for(7s);
+    clients_.clear();
+    const auto is_settled = [this] {
+      for (Machine& machine : world_.machines) {
+        if (has_forced_ && machine.status().phase == Phase::halted) {
+          machine.crash();
+          machine.wipe();
+        }
+        start(machine);
+      }
+      return world_.is_settled(group);
+    };
+    if (world_.run_until(is_settled, 40s, 50ms) || (force_if_needed() && world_.run_until(is_settled, 40s, 50ms)))
+      return;
+    Bytes phases;
+    for (const Machine& machine : world_.machines) {
+      const cluster::Status status = machine.status();
+      phases += fmt::format("\n{} is {}. {}", machine.address(), name_of(status.phase), status.trouble);
+    }
+    fail("the group does not recover:" + phases);
+  }
+
+  // With one member's folder gone and a torn tail on each of the others, the group must wait for the operator.
+  bool force_if_needed() {
+    const cluster::GroupRecords records = world_.records_of(group);
+    std::map<std::pair<uint32_t, uint64_t>, const Machine*> by_log;
+    size_t members = 0;
+    for (const Machine& machine : world_.machines) {
+      const auto presence = records.nodes.find(sim::member_id_of(machine));
+      if (!records.state || presence == records.nodes.end() || !records.state->in_sync.contains(presence->first))
+        continue;
+      if (!presence->second.is_torn) return false;
+      by_log[{presence->second.log_epoch, presence->second.position}] = &machine;
+      ++members;
+    }
+    if (members == 0 || members == records.state->in_sync.size()) return false;
+    ++tally_["groups that had to be forced"];
+    world_.force(*by_log.rbegin()->second);
+    return has_forced_ = true;
+  }
+
+  void check() {
+    const auto is_done = [this] {
+      const Machine* leader = world_.leader_of(group);
+      return leader && world_.connect(*leader).run("EXISTS later last") == "0" && world_.is_settled(group);
+    };
+    if (!world_.run_until(is_done, 40s, 500ms)) throw SimulationFailure{"scheduled messages stay undelivered"};
+    if (!failure_.empty()) throw SimulationFailure{failure_};
+    // No more can go wrong, so the data may as well come quickly.
+    world_.network.most_delay = world_.network.least_delay;
+    world_.network.socket_buffer = mib;
+    const Machine& leader = *world_.leader_of(group);
+    sim::Client reader = world_.connect(leader);
+    ledger_.check([&](std::initializer_list<View> words) { return reader.ask(words); });
+    const Bytes data = world_.dump(leader);
+    for (const Machine& machine : world_.machines) {
+      if (&machine != &leader && world_.dump(machine) != data)
+        throw SimulationFailure{machine.address() + " has other data"};
+      tally_["snapshots taken, since the last start"] += machine.status().snapshots_taken;
+    }
+    tally_["epochs"] += leader.status().epoch;
+    tally_["simulated seconds"] += world_.clock.elapsed / 1s;
+  }
+
+  sim::World world_;
+  Random& random_ = world_.random;
+  Tally& tally_;
+  Ledger ledger_;
+  std::list<GroupClient> clients_;
+  std::list<sim::Client> operators_;
+  std::vector<Fault> faults_ = list_faults();
+  std::set<const Machine*> awaiting_start_;
+  const Machine* damaged_ = nullptr;
+  uint64_t mended_at_ = 0;  // Once it has committed this batch.
+  bool is_calm_ = false;
+  bool has_forced_ = false;
+  Bytes failure_;
+};
+
+}  // namespace
+
+void simulate_groups(uint64_t first_seed, size_t seeds, Tally& tally) {
+  for (uint64_t seed = first_seed; seed < first_seed + seeds; ++seed) {
+    try {
+      GroupSimulation{seed, tally}.run();
+    } catch (const std::exception& error) {
+      throw SimulationFailure{fmt::format("seed {}: {}", seed, error.what())};
+    }
+  }
+}
+
+}  // namespace millrace::test

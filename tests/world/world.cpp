@@ -1,0 +1,69 @@
+#include "tests/world/world.h"
+
+#include <spdlog/spdlog.h>
+
+#include "tests/support/dump.h"
+
+namespace millrace::test::sim {
+
+using cluster::GroupRecords;
+
+World::World(uint64_t seed) : Timeline{seed} {
+  spdlog::set_level(std::getenv("MILLRACE_TRACE") ? spdlog::level::info : spdlog::level::off);
+}
+
+World::~World() { spdlog::set_level(spdlog::level::err); }
+
+Machine& World::add_machine(View address, View group) {
+  Machine& machine = machines.emplace_back(*this, network, etcd, address);
+  machine.settings.group = group;
+  return machine;
+}
+
+void World::isolate(const Machine& machine) {
+  network.partition(machine.address(), Etcd::address);
+  for (const Machine& other : machines) network.partition(machine.address(), other.address());
+}
+
+GroupRecords World::records_of(View group) const {
+  return GroupRecords::read(etcd.read(GroupRecords::prefix_of(group)));
+}
+
+Machine* World::leader_of(View group) {
+  const auto leader = std::ranges::find_if(machines, [&](const Machine& machine) {
+    const cluster::Status status = machine.status();
+    if (status.group != group || status.phase != cluster::Phase::leading || status.committed < status.position)
+      return false;
+    const auto state = records_of(group).state;
+    return state && state->leader == member_id_of(machine) && state->epoch == status.epoch;
+  });
+  return leader == machines.end() ? nullptr : &*leader;
+}
+
+bool World::is_settled(View group) {
+  const Machine* leader = leader_of(group);
+  if (leader == nullptr) return false;
+  const uint64_t position = leader->status().position;
+  return std::ranges::all_of(machines, [&](const Machine& machine) {
+    if (machine.settings.group != group || !machine.is_up() || &machine == leader) return true;
+    const cluster::Status status = machine.status();
+    return status.phase == cluster::Phase::following && status.is_in_sync && status.committed == position;
+  });
+}
+
+void World::force(const Machine& machine) {
+  const GroupRecords records = records_of(machine.settings.group);
+  etcd.apply(GroupRecords::prefix_of(machine.settings.group),
+             records.swap_state(records.forced_on(member_id_of(machine))));
+}
+
+Bytes World::dump(const Machine& machine) {
+  Client reader = connect(machine);
+  return dump_data([&](std::initializer_list<View> words) { return reader.ask(words); });
+}
+
+cluster::MemberId member_id_of(const Machine& machine) {
+  return cluster::member_id(machine.address(), machine.status().folder_id);
+}
+
+}  // namespace millrace::test::sim
