@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "broker/engine/engine.h"
+#include "broker/net/conduit.h"
 
 namespace millrace {
 namespace {
@@ -27,20 +28,23 @@ Session& Connection::start() {
 }
 
 void Connection::read() {
-  if (!while_open_) return;
+  if (!is_open()) return;
   session_.is_running() ? served_.push_back(while_open_) : start_read(while_open_);
 }
 
 void Connection::start_read(std::shared_ptr<Connection> self) {
   const std::span<char> room = session_.input_room();
+  is_reading_ = true;
   socket_.async_read_some(asio::buffer(room.data(), room.size()),
-                          [this, self = std::move(self)](std::error_code error, size_t size) mutable {
+                          [this, self = std::move(self), room](std::error_code error, size_t size) mutable {
+                            is_reading_ = false;
+                            if (heir_) return std::exchange(heir_, nullptr)->start_reading({room.data(), size});
                             on_read(std::move(self), error, size);
                           });
 }
 
 void Connection::on_read(std::shared_ptr<Connection> self, std::error_code error, size_t size) {
-  if (!while_open_) return;
+  if (!is_open()) return;
   if (!error) {
     if (size > 0) engine_.receive(session_, size);
     served_.push_back(std::move(self));
@@ -98,6 +102,21 @@ bool Connection::is_flushed() {
   int unacknowledged = 0;
   ::ioctl(socket_.native_handle(), SIOCOUTQ, &unacknowledged);
   return unacknowledged == 0;
+}
+
+std::unique_ptr<Link> Connection::hand_over() { return become_link(nullptr); }
+
+std::unique_ptr<Link> Connection::become_link(std::unique_ptr<TlsStream> stream) {
+  std::error_code ignored;
+  socket_.cancel(ignored);
+  const auto conduit = std::make_shared<Conduit>(socket_.get_executor());
+  conduit->attach(std::move(socket_), std::move(stream));
+  if (is_reading_) {
+    heir_ = conduit;
+  } else {
+    conduit->start_reading();
+  }
+  return conduit->make_link();
 }
 
 void Connection::close() {

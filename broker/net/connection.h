@@ -8,6 +8,9 @@
 
 namespace millrace {
 
+class Conduit;
+class TlsStream;
+
 /// A client's socket, and its turns. It keeps itself alive until the engine ends its session.
 class Connection : public Transport, public std::enable_shared_from_this<Connection> {
  public:
@@ -24,6 +27,7 @@ class Connection : public Transport, public std::enable_shared_from_this<Connect
   void send(Output& output, size_t size) final;
   bool has_hung_up() override;
   bool is_flushed() override;
+  std::unique_ptr<Link> hand_over() override;
   void close() override;
 
  protected:
@@ -36,7 +40,9 @@ class Connection : public Transport, public std::enable_shared_from_this<Connect
   void on_read(std::shared_ptr<Connection> self, std::error_code error, size_t size);
   Socket& socket() { return socket_; }
   Session& session() { return session_; }
-  bool is_open() const { return while_open_ != nullptr; }
+  /// Not once it is closed or handed over.
+  bool is_open() const { return socket_.is_open(); }
+  std::unique_ptr<Link> become_link(std::unique_ptr<TlsStream> stream);
 
  private:
   void await_room();
@@ -46,7 +52,9 @@ class Connection : public Transport, public std::enable_shared_from_this<Connect
   Served& served_;
   Session session_;
   std::shared_ptr<Connection> while_open_;
+  std::shared_ptr<Conduit> heir_;  // It was handed the socket during a read, and waits for what that brings.
   bool awaiting_room_ = false;
+  bool is_reading_ = false;
 };
 
 }  // namespace millrace

@@ -12,6 +12,7 @@
 #include "broker/engine/engine.h"
 #include "broker/net/entrance.h"
 #include "broker/net/idle_clients.h"
+#include "broker/net/socket_dialer.h"
 
 namespace millrace {
 namespace {
@@ -27,9 +28,10 @@ constexpr Duration longest_spin = 100us;
 class EventLoop::Impl {
  public:
   Impl(const Endpoints& endpoints, const TlsCertificates& certificates)
-      : entrance_{io_, endpoints, certificates, rules_} {}
+      : entrance_{io_, endpoints, certificates, rules_}, dialer_{io_, certificates} {}
 
   const Endpoints& endpoints() const { return entrance_.endpoints(); }
+  Dialer& dialer() { return dialer_; }
 
   void set_rules(const ClientRules& rules) {
     const bool had_timeout = std::exchange(rules_, rules).idle_timeout > 0s;
@@ -146,6 +148,7 @@ class EventLoop::Impl {
   asio::signal_set signals_{io_};  // It outlives `run`, so that a second signal cannot cut the last save short.
   ClientRules rules_;
   Entrance entrance_;
+  SocketDialer dialer_;
   IdleClients idle_clients_;
   asio::steady_timer idle_timer_{io_};
   Connection::Served served_;
@@ -161,6 +164,8 @@ EventLoop::EventLoop(const Endpoints& endpoints, const TlsCertificates& certific
 EventLoop::~EventLoop() = default;
 
 const Endpoints& EventLoop::endpoints() const { return impl_->endpoints(); }
+
+Dialer& EventLoop::dialer() { return impl_->dialer(); }
 
 void EventLoop::set_rules(const ClientRules& rules) { impl_->set_rules(rules); }
 

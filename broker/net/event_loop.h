@@ -7,6 +7,7 @@
 
 namespace millrace {
 
+class Dialer;
 class Engine;
 class TlsCertificates;
 
@@ -29,6 +30,9 @@ class EventLoop {
 
   /// Those that were taken: with the ports that the system chose, and no optional addresses.
   const Endpoints& endpoints() const;
+
+  /// Its links work while `run` does, and must be destroyed before this object. So must those that clients become.
+  Dialer& dialer();
 
   /// Call it before `run`, and later only on the engine's thread. Clients that are past a lower limit stay.
   void set_rules(const ClientRules& rules);

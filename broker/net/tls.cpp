@@ -72,14 +72,13 @@ void use_key(SSL_CTX& context, const PemFile& file, View password) {
   if (SSL_CTX_use_PrivateKey(&context, key.get()) != 1) file.refuse("cannot be used: " + take_tls_error());
 }
 
-void ask_for_client_certificates(SSL_CTX& context, const PemFile& authorities, bool are_required) {
+void use_authorities(SSL_CTX& context, const PemFile& authorities) {
   authorities.open();
   STACK_OF(X509_NAME)* const names = SSL_load_client_CA_file(authorities.path.c_str());
   SSL_CTX_set_client_CA_list(&context, names);
   if (names == nullptr || SSL_CTX_load_verify_file(&context, authorities.path.c_str()) != 1) {
     authorities.refuse("is not a list of PEM certificates");
   }
-  SSL_CTX_set_verify(&context, SSL_VERIFY_PEER | (are_required ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0), nullptr);
 }
 
 // With no resumption, every connection is checked against the authorities that are in force.
@@ -101,14 +100,16 @@ void configure_tls(SSL_CTX& context, const TlsOptions& options) {
   SSL_CTX_set_max_proto_version(&context, options.versions == TlsVersions::only_1_2 ? TLS1_2_VERSION : TLS1_3_VERSION);
   use_certificate(context, {"tls-cert-file", options.cert_file});
   use_key(context, {"tls-key-file", options.key_file}, options.key_password);
-  if (options.client_certificates != ClientCertificates::no) {
-    ask_for_client_certificates(context, {"tls-ca-cert-file", options.ca_cert_file},
-                                options.client_certificates == ClientCertificates::yes);
-  }
+  const bool asks_clients = options.client_certificates != ClientCertificates::no;
+  if (asks_clients || !options.ca_cert_file.empty())
+    use_authorities(context, {"tls-ca-cert-file", options.ca_cert_file});
+  if (!asks_clients) return;
+  const bool is_required = options.client_certificates == ClientCertificates::yes;
+  SSL_CTX_set_verify(&context, SSL_VERIFY_PEER | (is_required ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0), nullptr);
 }
 
 void TlsCertificates::load(const TlsOptions& options) {
-  std::shared_ptr<SSL_CTX> loaded{SSL_CTX_new(TLS_server_method()), SSL_CTX_free};
+  std::shared_ptr<SSL_CTX> loaded{SSL_CTX_new(TLS_method()), SSL_CTX_free};
   if (!loaded) throw TlsError{"OpenSSL cannot start: " + take_tls_error()};
   configure_tls(*loaded, options);
   const std::scoped_lock lock{mutex_};

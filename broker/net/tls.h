@@ -20,7 +20,7 @@ struct TlsOptions {
   std::string cert_file;
   std::string key_file;
   std::string key_password;
-  /// The authorities whose clients are let in.
+  /// The authorities whose clients are let in, and whose nodes are believed.
   std::string ca_cert_file;
   ClientCertificates client_certificates = ClientCertificates::yes;
   TlsVersions versions = TlsVersions::from_1_2;
@@ -37,7 +37,7 @@ class TlsError : public std::runtime_error {
 /// Sets a server's context up, once and for all. Throws TlsError.
 void configure_tls(SSL_CTX& context, const TlsOptions& options);
 
-/// The certificates in force, for every port that has TLS. Any thread may use it.
+/// The certificates in force, for every port that has TLS and for links to other nodes. Any thread may use it.
 class TlsCertificates {
  public:
   /// Reads the files, for the connections that start from now on. On TlsError, those from before stay in force.

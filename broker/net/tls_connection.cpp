@@ -67,10 +67,12 @@ size_t TlsConnection::encrypt(Output& output, size_t size) {
   return bytes.size();
 }
 
-bool TlsConnection::has_hung_up() { return stream_->state() != TlsStream::State::open || Connection::has_hung_up(); }
+bool TlsConnection::has_hung_up() {
+  return !stream_ || stream_->state() != TlsStream::State::open || Connection::has_hung_up();
+}
 
 void TlsConnection::close() {
-  stream_->say_goodbye();
+  if (stream_) stream_->say_goodbye();
   Connection::close();
 }
 

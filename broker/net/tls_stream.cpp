@@ -13,6 +13,17 @@ namespace {
 // Some messages get an answer from OpenSSL itself, which a peer could ask for without end and never read.
 constexpr size_t most_unsent_records = 256 * kib;
 
+// Reading them takes a while, so it is put off until a node needs them.
+X509_STORE* system_authorities() {
+  static X509_STORE* const store = [] {
+    X509_STORE* const made = X509_STORE_new();
+    if (made == nullptr) throw std::bad_alloc{};
+    X509_STORE_set_default_paths(made);
+    return made;
+  }();
+  return store;
+}
+
 }  // namespace
 
 Bytes take_tls_error() {
@@ -63,7 +74,7 @@ int TlsStream::receive(char* room, size_t size) {
     return static_cast<int>(count);
   }
   if (count == 0) {
-    state_ = State::ended;
+    if (state_ == State::open) state_ = State::ended;
   } else if (errno != EAGAIN) {
     fail(std::generic_category().message(errno));
   }
@@ -75,7 +86,7 @@ void TlsStream::fail(Bytes fault) {
 }
 
 bool TlsStream::check(int result) {
-  if (unsent_.size() > most_unsent_records) fail("the client does not read");
+  if (unsent_.size() > most_unsent_records) fail("the peer does not read");
   if (result > 0) return true;
   const int error = SSL_get_error(ssl_.get(), result);
   if (error == SSL_ERROR_ZERO_RETURN) {
@@ -86,6 +97,17 @@ bool TlsStream::check(int result) {
     fail(verdict == X509_V_OK ? cause : cause + ": " + X509_verify_cert_error_string(verdict));
   }
   return false;
+}
+
+void TlsStream::call(const Bytes& host) {
+  SSL* const ssl = ssl_.get();
+  SSL_set_connect_state(ssl);
+  SSL_set_verify(ssl, SSL_VERIFY_PEER, nullptr);
+  if (sk_X509_OBJECT_num(X509_STORE_get0_objects(SSL_CTX_get_cert_store(SSL_get_SSL_CTX(ssl)))) == 0) {
+    SSL_set1_verify_cert_store(ssl, system_authorities());
+  }
+  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host.c_str()) == 1) return;
+  if (SSL_set1_host(ssl, host.c_str()) != 1 || SSL_set_tlsext_host_name(ssl, host.c_str()) != 1) fail(take_tls_error());
 }
 
 bool TlsStream::shake_hands() {

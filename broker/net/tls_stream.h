@@ -9,7 +9,7 @@
 
 namespace millrace {
 
-/// The server's end of TLS, on a socket that it does not own. Nothing here waits.
+/// One end of TLS, on a socket that it does not own. Nothing here waits.
 ///
 /// All that is encrypted gathers in one buffer until `flush`, so that several records leave in one write.
 class TlsStream {
@@ -26,6 +26,9 @@ class TlsStream {
   /// Why the state is `failed`.
   const Bytes& fault() const { return fault_; }
 
+  /// Before the handshake: makes this the client's end, which accepts only a certificate for `host`, a name or an IP
+  /// address. If the context has no authorities, the system's count.
+  void call(const Bytes& host);
   /// Goes on with the handshake, and returns whether it is complete.
   bool shake_hands();
   /// The common name of the client's certificate. Empty unless that was verified, and has exactly one.
@@ -41,6 +44,7 @@ class TlsStream {
   /// Sends what it can, and returns whether that was all.
   bool flush();
   bool is_flushed() const { return unsent_.empty(); }
+  size_t unsent() const { return unsent_.size(); }
   /// Tells the peer that nothing was cut off, if that is so.
   void say_goodbye();
 
