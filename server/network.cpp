@@ -7,6 +7,7 @@
 
 #include "server/config/sources.h"
 #include "server/config/values.h"
+#include "server/own_address.h"
 
 namespace millrace::server {
 namespace {
@@ -59,6 +60,10 @@ Network::Network(Settings& settings)
     spdlog::warn("Other machines can also connect without TLS, on port {}; to stop that, set port to off",
                  *settings.port);
   }
+  settings.announce_address = own_address(settings);
+  const bool is_alone = settings.group.empty() && settings.replicaof.empty();
+  spdlog::log(is_alone ? spdlog::level::debug : spdlog::level::info, "This node's address is {}",
+              settings.announce_address);
   reconfigure(settings, true);
 }
 

@@ -9,7 +9,8 @@ namespace millrace::server {
 /// The process's sockets and certificates, kept as the settings say.
 class Network {
  public:
-  /// Takes the sockets, and puts in `settings` what it got: ports, addresses and maxclients. Throws std::runtime_error.
+  /// Takes the sockets, and puts in `settings` what it got: ports, addresses, announce-address and maxclients. Throws
+  /// std::runtime_error.
   explicit Network(Settings& settings);
 
   EventLoop& loop() { return loop_; }

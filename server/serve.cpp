@@ -58,11 +58,14 @@ void run(Settings settings) {
                  .entropy = system_entropy,
                  .memory_size = memory_size(),
                  .heap_in_use = heap_in_use,
-                 .reconfigure = std::bind_front(&Network::reconfigure, &network)}};
+                 .reconfigure = std::bind_front(&Network::reconfigure, &network),
+                 .dialer = &loop.dialer()}};
   if (site) site->follow(broker);
   broker.open(*disk);
-  spdlog::info("Opened {} in {:.3f} s", disk->path_of(""),
-               std::chrono::duration<double>{clock.monotonic() - started}.count());
+  if (broker.has_storage()) {
+    spdlog::info("Opened {} in {:.3f} s", disk->path_of(""),
+                 std::chrono::duration<double>{clock.monotonic() - started}.count());
+  }
 
   if (site) site->open(broker);
   try {
