@@ -1,0 +1,82 @@
+#pragma once
+
+#include <arpa/inet.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "cluster/etcd/client.h"
+#include "tests/support/server_process.h"
+
+namespace millrace::test {
+
+inline uint16_t unused_port() {
+  const int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof address;
+  auto* const generic = reinterpret_cast<sockaddr*>(&address);
+  const bool is_bound = bind(probe, generic, size) == 0 && getsockname(probe, generic, &size) == 0;
+  close(probe);
+  if (!is_bound) throw std::runtime_error{"no port is free"};
+  return ntohs(address.sin_port);
+}
+
+inline bool comes_true(const std::function<bool()>& condition) {
+  const Instant deadline = std::chrono::steady_clock::now() + std::chrono::seconds{30};
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds{2});
+  }
+  return true;
+}
+
+/// One member of a real etcd on the loopback address. It is alone unless it is given another --initial-cluster.
+class EtcdServer {
+ public:
+  explicit EtcdServer(View scheme = "http") : url{fmt::format("{}://127.0.0.1:{}", scheme, unused_port())} {
+    std::signal(SIGPIPE, SIG_IGN);
+  }
+
+  /// Returns without waiting, since a member of several serves only with a quorum.
+  void launch(const std::vector<Bytes>& flags = {}) {
+    std::vector<Bytes> command{"etcd",
+                               "--name=" + name,
+                               "--data-dir=" + (folder_.path() / "data").native(),
+                               "--listen-client-urls=" + url,
+                               "--advertise-client-urls=" + url,
+                               "--listen-peer-urls=" + peer_url_,
+                               "--initial-advertise-peer-urls=" + peer_url_,
+                               "--initial-cluster=" + as_member(),
+                               "--heartbeat-interval=30",
+                               "--election-timeout=300",
+                               "--bcrypt-cost=4"};
+    command.insert(command.end(), flags.begin(), flags.end());
+    process_.emplace(std::move(command));
+  }
+  void await() {
+    const auto serves = [&] { return process_->output().find("ready to serve client requests") != Bytes::npos; };
+    if (!comes_true([&] { return serves() || !process_->is_running(); }) || !serves()) {
+      throw std::runtime_error{"etcd has not started; is it on the PATH?\n" + process_->output()};
+    }
+  }
+  void start(const std::vector<Bytes>& flags = {}) {
+    launch(flags);
+    await();
+  }
+  void kill() { process_.reset(); }
+  void wipe() const { std::filesystem::remove_all(folder_.path() / "data"); }
+  void send_signal(int number) const { ::kill(process_->pid(), number); }
+  Bytes as_member() const { return name + "=" + peer_url_; }
+
+  const Bytes url;
+  const Bytes name = "m" + url.substr(url.rfind(':') + 1);
+
+ private:
+  TempFolder folder_;
+  Bytes peer_url_ = fmt::format("http://127.0.0.1:{}", unused_port());
+  std::optional<Process> process_;
+};
+
+}  // namespace millrace::test
