@@ -1,7 +1,5 @@
 #include "cluster/replication/epochs.h"
 
-#include <fmt/core.h>
-
 namespace millrace::cluster {
 namespace {
 
@@ -12,8 +10,6 @@ uint64_t end_of(const LogSummary& log, Epochs::const_iterator epoch) {
 }
 
 }  // namespace
-
-Bytes Epoch::spelling() const { return fmt::format("{}/{:016x}{}", number, token, is_forced ? "/forced" : ""); }
 
 void BeginEpoch::apply(EpochHistory& history) const {
   if (forgets_earlier) history.epochs.clear();

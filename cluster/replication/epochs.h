@@ -13,7 +13,6 @@ struct Epoch {
   uint64_t first_position = 0;
   bool is_forced = false;  // Its leader was named by the operator, and so may lack what was committed.
 
-  Bytes spelling() const;
   void serialize(auto& archive) { archive(number, token, first_position, is_forced); }
 };
 

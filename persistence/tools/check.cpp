@@ -205,6 +205,16 @@ class Diagnosis {
   Examination best_;
 };
 
+// Its group counts on a node for all that it has ever synced, so this comes before anything is given up.
+void end_identity(const Workbench& bench, Disk& folder) {
+  const Bytes name{node_file.prefix};
+  if (!FolderListing{folder}.has(name)) return;
+  folder.remove(name);
+  folder.sync_names();
+  bench.print(fmt::format("Removed {}: to other nodes this is now a new node, which must take all data from its leader",
+                          folder.path_of(name)));
+}
+
 }  // namespace
 
 bool check_folder(const Workbench& bench, Disk& folder, Disk& scratch) {
@@ -225,6 +235,7 @@ void repair_folder(const Workbench& bench, Disk& folder, Disk& scratch, const st
   if (diagnosis.is_sound()) return bench.print("The folder is sound. Nothing was changed");
   keep_originals();
   diagnosis.print_losses("Giving up");
+  end_identity(bench, folder);
   diagnosis.repair();
   bench.print("The folder is repaired");
 }

@@ -9,6 +9,7 @@
 
 #include "persistence/format.h"
 #include "persistence/tools/log_walk.h"
+#include "persistence/transfer.h"
 #include "server/moving/moving.h"
 
 namespace millrace::moving {
@@ -18,6 +19,8 @@ using persistence::Disk;
 
 constexpr const char* marker_name = "import-unfinished";
 constexpr View scratch_prefix = "import-unfinished.";
+
+bool is_of_node(Disk& folder) { return persistence::FolderListing{folder}.has(Bytes{persistence::node_file.prefix}); }
 
 bool is_marked(Disk& folder) { return persistence::FolderListing{folder}.has(marker_name); }
 
@@ -101,6 +104,9 @@ void Staging::remove_files(bool data_too) {
   }
   if (!data_too) return;
   for (const Bytes& name : data_files(folder_)) folder_.remove(name);
+  // A copy that was stopped while its data was replaced would throw the imported data away.
+  if (is_of_node(folder_)) folder_.remove(Bytes{persistence::node_file.prefix});
+  persistence::IncomingSnapshot::remove_remains(folder_);
 }
 
 void Staging::remove_marker() {
@@ -121,7 +127,8 @@ void refuse_unimported(Disk& folder) {
   refuse_unfinished_import(folder);
   const std::vector<Bytes> names = folder.list();
   const auto found = std::ranges::find_if(names, is_of_redis);
-  if (found == names.end() || has_data(folder)) return;
+  // A node has no data for a moment when it takes its leader's.
+  if (found == names.end() || is_of_node(folder) || has_data(folder)) return;
   throw std::runtime_error{
       fmt::format("{0} holds Redis's {1} and no data of Millrace's. To take that data over, run `millrace import {2} "
                   "--dir {2}`, which leaves Redis's files as they are. To start empty, choose another --dir",
