@@ -180,7 +180,7 @@ TEST_F(Configuration, AConversionIsNeverLessSafeInSilence) {
   EXPECT_THAT(convert("rename-command FLUSHALL \"\"\nrename-command CONFIG x").notes, attention("-flushall -config"));
   EXPECT_THAT(convert("user default off").notes, attention("`user` lines"));
   EXPECT_THAT(convert("replicaof 10.0.0.1 6379").notes, attention("takes writes"));
-  EXPECT_EQ(converted("replicaof 10.0.0.1 6379\nmasteruser a\nmasterauth b"), converted(""));
+  EXPECT_EQ(converted("replicaof 10.0.0.1 6379\nmasteruser a\nmasterauth b"), converted("hz 10"));
   EXPECT_THAT(convert("requirepas x").notes, attention("requirepas was dropped"));
   EXPECT_THAT(convert("acl-pubsub-default allchannels").notes, attention("add &*"));
   EXPECT_THAT(convert("acl-pubsub-default resetchannels").notes, Not(attention("")));
@@ -219,7 +219,7 @@ TEST_F(Configuration, ThePackagedFileIsValidWithEveryExampleOn) {
   for (std::string line; std::getline(sample, line);) {
     text += line.substr(line.size() > 1 && line[0] == '#' && line[1] != ' ' ? 1 : 0) + '\n';
   }
-  const Settings got = settings({"--config", file(text), "--requirepass", "x"});
+  const Settings got = settings({"--config", file(text), "--requirepass", "x", "--appendfsync", "always"});
   EXPECT_EQ(got.dir, "/var/lib/millrace");
   EXPECT_EQ(got.unixsocketperm, 0660);
 }
