@@ -5,8 +5,10 @@
 #include <csignal>
 #include <random>
 
+#include "cluster/group/records.h"
 #include "persistence/format.h"
 #include "server/broker.h"
+#include "server/config/etcd_options.h"
 #include "server/logging.h"
 #include "server/memory.h"
 #include "server/moving/moving.h"
@@ -37,6 +39,16 @@ void reload(const Settings& settings, Network& network) {
   }
 }
 
+std::unique_ptr<cluster::Coordinator> connect_coordinator(const Settings& settings, EventLoop& loop) {
+  if (settings.group.empty()) return nullptr;
+  try {
+    return cluster::connect_to_etcd(etcd_options(settings), cluster::GroupRecords::prefix_of(settings.group),
+                                    [&loop] { loop.post([] {}); });
+  } catch (const std::runtime_error& error) {
+    throw ConfigError{error.what()};
+  }
+}
+
 void run(Settings settings) {
   start_logging(settings);
   spdlog::info("Millrace {} is starting", MILLRACE_VERSION);
@@ -51,6 +63,7 @@ void run(Settings settings) {
   const auto disk = persistence::open_folder(settings.dir);
   moving::refuse_unimported(*disk);
   const auto site = web::Web::start(settings, loop, network.http_descriptors(), network.certificates());
+  auto coordinator = connect_coordinator(settings, loop);
   const SystemClock clock;
   const Instant started = clock.monotonic();
   Broker broker{std::move(settings),
@@ -59,7 +72,8 @@ void run(Settings settings) {
                  .memory_size = memory_size(),
                  .heap_in_use = heap_in_use,
                  .reconfigure = std::bind_front(&Network::reconfigure, &network),
-                 .dialer = &loop.dialer()}};
+                 .dialer = &loop.dialer(),
+                 .coordinator = coordinator.get()}};
   if (site) site->follow(broker);
   broker.open(*disk);
   if (broker.has_storage()) {
@@ -77,8 +91,10 @@ void run(Settings settings) {
     broker.shut_down();
   } catch (const std::exception& error) {
     if (casts_doubt_on_data(error)) broker.node().distrust_data();
+    coordinator.reset();
     throw;
   }
+  coordinator.reset();  // This gives up the lease, so that the group need not wait for it to run out.
   spdlog::info("All data is saved");
 #ifndef __SANITIZE_ADDRESS__
   std::_Exit(EXIT_SUCCESS);  // Freeing a large keyspace would only delay a restart.
