@@ -15,10 +15,6 @@ using cluster::Phase;
 
 int64_t whole_seconds(Duration duration) { return std::chrono::floor<std::chrono::seconds>(duration).count(); }
 
-bool has_leader(const cluster::Status& status) {
-  return status.phase == Phase::following || status.phase == Phase::copying;
-}
-
 void hello(Broker& broker, Call& call, const builtin::Greeting& greeting) {
   builtin::answer_hello(call, greeting, broker.node().is_leader() ? "master" : "replica");
 }

@@ -8,13 +8,17 @@ bool is_loading(Broker& broker) {
   return !broker.has_storage() || broker.engine().service().refusal.starts_with("LOADING");
 }
 
+cluster::PeerStatus as_peer(const cluster::Status& status) {
+  return {.address = status.address,
+          .is_member = !status.group.empty(),
+          .is_in_sync = status.is_in_sync,
+          .phase = status.phase,
+          .position = status.position};
+}
+
 std::vector<cluster::PeerStatus> members_of(const cluster::Status& status) {
   if (status.group.empty()) return {};
-  std::vector<cluster::PeerStatus> members{{.address = status.address,
-                                            .is_member = true,
-                                            .is_in_sync = status.is_in_sync,
-                                            .phase = status.phase,
-                                            .position = status.position}};
+  std::vector members{as_peer(status)};
   std::ranges::copy_if(status.peers, std::back_inserter(members), &cluster::PeerStatus::is_member);
   std::ranges::stable_sort(members, {}, &cluster::PeerStatus::address);
   return members;

@@ -11,6 +11,18 @@ class Broker;
 /// Whether commands on data are refused with LOADING.
 bool is_loading(Broker& broker);
 
+/// Whether it has nothing to do with any other node.
+inline bool is_alone(const cluster::Status& status) {
+  return status.group.empty() && leads(status.phase) && status.peers.empty();
+}
+inline bool has_leader(const cluster::Status& status) {
+  return status.phase == cluster::Phase::following || status.phase == cluster::Phase::copying;
+}
+/// Positions are heard of at different times, so the one that should be behind may be ahead.
+inline uint64_t batches_between(uint64_t behind, uint64_t ahead) { return ahead > behind ? ahead - behind : 0; }
+
+/// This node, in the terms of the others.
+cluster::PeerStatus as_peer(const cluster::Status& status);
 /// The nodes of the group by address, this one among them. Empty outside a group.
 std::vector<cluster::PeerStatus> members_of(const cluster::Status& status);
 size_t count_in_sync(const cluster::Status& status);

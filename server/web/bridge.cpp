@@ -13,7 +13,8 @@ HttpError http_error_for(const CommandError& error) {
   const View code = message.substr(0, message.find(' '));
   if (code == "WRONGPASS") return {status::unauthorized, "The user name or password is wrong."};
   if (code == "NOPERM") return {status::forbidden, error.what()};
-  return {code == "BUSY" ? status::unavailable : status::conflict, error.what()};
+  const bool will_pass = code == "BUSY" || code == "LOADING" || code == "MASTERDOWN" || code == "NOREPLICAS";
+  return {will_pass ? status::unavailable : status::conflict, error.what()};
 }
 
 void log_in(const Caller& caller, server::Broker& broker, Session& session) {

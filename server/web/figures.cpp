@@ -11,8 +11,6 @@ Figures Figures::read(server::Broker& broker) {
   const KeyspaceStats& keyspace = engine.keyspace().stats();
   const PagePool& pages = PagePool::of_thread();
   const pubsub::Stats pubsub = broker.pubsub().stats();
-  const persistence::Storage& storage = broker.storage();
-  const persistence::StorageStatus disk = storage.status();
   size_t keys = 0;
   for (int db = 0; db < database_count; ++db) keys += engine.keyspace().size(db);
 
@@ -48,6 +46,9 @@ Figures Figures::read(server::Broker& broker) {
   add("spilled_bytes", "Data that is only on disk.", pages.spilled_bytes());
   add("spill_reads_total", "Spilled pages that were read back.", pages.fetches());
 
+  if (!broker.has_storage()) return figures;
+  const persistence::Storage& storage = broker.storage();
+  const persistence::StorageStatus disk = storage.status();
   add("log_bytes", "The log since the last snapshot.", disk.log_size);
   add("snapshot_bytes", "The last snapshot.", disk.snapshot_size);
   add("extent_bytes", "The files that hold the pages of the snapshot and spilled ones.", disk.extents_size);

@@ -1,8 +1,10 @@
 #include "server/web/metrics.h"
 
-#include "server/web/exposition.h"
+#include "server/admin/standing.h"
 #include "server/web/figures.h"
+#include "server/web/node_metrics.h"
 #include "server/web/ranking.h"
+#include "server/web/series.h"
 #include "server/web/totals.h"
 
 namespace millrace::web {
@@ -12,10 +14,11 @@ namespace {
 struct BrokerSample {
   Figures figures;
   Histogram command_times;
+  cluster::Status node;
   std::vector<std::pair<Bytes, uint64_t>> calls;
 
   static BrokerSample read(server::Broker& broker) {
-    BrokerSample sample{Figures::read(broker), broker.engine().command_times()};
+    BrokerSample sample{Figures::read(broker), broker.engine().command_times(), broker.node().status()};
     for (const Command& command : broker.registry().commands()) {
       if (command.stats.calls > 0) sample.calls.emplace_back(command.id, command.stats.calls);
     }
@@ -28,36 +31,11 @@ struct BrokerSample {
     for (const auto& [id, count] : calls) out.sample(Exposition::labels({{"command", id}}), static_cast<double>(count));
     out.histogram("command_duration_seconds", "How long commands ran. Quick ones are sampled.", command_times);
     out.histogram("commit_duration_seconds", "How long batches took to be synced to disk.", figures.commit_times);
+    write_node(out, node);
   }
-};
-
-/// Writes families that have one series for each of the same few things.
-template <class T>
-class Series {
- public:
-  explicit Series(Exposition& out) : out_{out} {}
-
-  void include(const T& item, Bytes labels) { items_.emplace_back(item, std::move(labels)); }
-
-  /// `measure` gives a number, or an optional one.
-  void write(View name, View help, auto measure) {
-    out_.family(name, help);
-    for (const auto& [item, labels] : items_) {
-      if (const std::optional value = measure(item)) out_.sample(labels, static_cast<double>(*value));
-    }
-  }
-
- private:
-  Exposition& out_;
-  std::vector<std::pair<T, Bytes>> items_;
 };
 
 double seconds_of(std::optional<Millis> time) { return static_cast<double>(time.value_or(0)) / 1000; }
-
-template <class T>
-std::optional<T> only_if(bool applies, T value) {
-  return applies ? std::optional{value} : std::nullopt;
-}
 
 void write_queues(Exposition& out, const std::vector<const QueueRow*>& rows, Millis now) {
   using Row = const QueueRow*;
@@ -146,18 +124,20 @@ Response metrics(const Caller& caller, Bridge& bridge, QueueWatch& queues) {
   std::optional<Viewer> viewer;
   std::optional<BrokerSample> sample;
   size_t bound = 0;
+  bool is_loading = false;
   bridge.visit(caller, Bridge::Purpose::read, [&](const Visit& visit) {
     viewer = viewer_of(visit);
     if (!viewer->sees_any()) visit.require({"INFO"});
     if (may_run(visit.engine(), visit.user(), "info")) sample = BrokerSample::read(visit.broker());
     bound = visit.broker().settings().metrics_max_queues;
+    is_loading = server::is_loading(visit.broker());
   });
 
   Exposition out;
   out.family("build_info", "Always 1.");
   out.sample(Exposition::labels({{"version", MILLRACE_VERSION}}), 1);
   if (sample) sample->write(out);
-  if (viewer->sees_any()) {
+  if (viewer->sees_any() && !is_loading) {
     queues.read([&](const QueueBoard& board) {
       write_board(out, board, *viewer, bound);
       if (!sample) return;

@@ -1,5 +1,7 @@
 #include "server/web/queue_watch.h"
 
+#include "server/web/health.h"
+
 namespace millrace::web {
 namespace {
 
@@ -30,7 +32,8 @@ void QueueWatch::sweep() {
   readings.reserve(readings_per_slice);
   Duration work{};
   while (!sweep_->is_done()) {
-    bridge_.look([&](server::Broker& /*broker*/) {
+    bridge_.look([&](server::Broker& broker) {
+      require_loaded(broker);
       const Instant slice_start = clock_.monotonic();
       Duration spent{};
       while (!sweep_->is_done() && spent < sweep_slice && readings.size() < readings_per_slice) {

@@ -6,6 +6,7 @@
 #include "server/web/api/api.h"
 #include "server/web/assets.h"
 #include "server/web/guard.h"
+#include "server/web/health.h"
 #include "server/web/http/server.h"
 #include "server/web/metrics.h"
 
@@ -72,18 +73,15 @@ class WebSite final : public Web, private Site {
     if (request.path.starts_with("/api/")) return answer_api(request, {bridge_, queues_, logins_, tails_, pauses_});
     if (request.method != "GET") throw HttpError{status::method_not_allowed, "This page takes only GET."};
     if (request.path == "/healthz") return plain(status::ok, "ok");
-    if (request.path == "/readyz") return readiness();
+    if (request.path == "/readyz") return check(check_readiness);
+    if (request.path == "/leaderz") return check(check_leadership);
     if (request.path == "/metrics") return metrics(logins_.caller_of(request), bridge_, queues_);
     return asset_at(request.path);
   }
 
-  // A shortage ends only if consumers can reach the broker, so it is no reason to take it out of service.
-  Response readiness() {
-    View state = "ready";
-    bridge_.look([&](server::Broker& broker) {
-      if (broker.storage().is_out_of_memory()) state = "ready for consumers only: memory is short";
-      if (broker.storage().is_out_of_disk()) state = "ready for consumers only: disk space is short";
-    });
+  Response check(View (*judge)(server::Broker&)) {
+    View state;
+    bridge_.look([&](server::Broker& broker) { state = judge(broker); });
     return plain(status::ok, state);
   }
 

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 
 #include "broker/access/users.h"
+#include "server/web/health.h"
 
 namespace millrace::web {
 namespace {
@@ -12,6 +13,10 @@ Json visit_as_caller(const Exchange& exchange, Bridge::Purpose purpose, absl::Fu
   Json result;
   exchange.bridge.visit(exchange.logins.caller_of(exchange.request), purpose, [&](const Visit& visit) {
     if (db != 0) ask(visit, {"SELECT", std::to_string(db)});
+    if (purpose == Bridge::Purpose::write) {
+      const Bytes refusal = explain_refusal(visit.broker().node().status());
+      if (!refusal.empty()) throw HttpError{status::conflict, refusal};
+    }
     try {
       result = work(visit);
     } catch (const Json::exception& error) {
@@ -63,7 +68,8 @@ constexpr std::array routes{
     Route{"POST", "/api/tail", poll_tail},        Route{"POST", "/api/untail", stop_tail},
     Route{"POST", "/api/redrive", redrive},       Route{"POST", "/api/cancel", cancel_scheduled},
     Route{"POST", "/api/run", run_scheduled},     Route{"POST", "/api/pause", pause_group},
-    Route{"POST", "/api/resume", resume_group},
+    Route{"POST", "/api/resume", resume_group},   Route{"GET", "/api/role", show_role},
+    Route{"GET", "/api/nodes", list_nodes},
 };
 
 }  // namespace

@@ -41,6 +41,9 @@ Json list_channels(const Exchange& exchange);
 Json poll_tail(const Exchange& exchange);
 Json stop_tail(const Exchange& exchange);
 
+Json show_role(const Exchange& exchange);
+Json list_nodes(const Exchange& exchange);
+
 Json redrive(const Exchange& exchange);
 Json cancel_scheduled(const Exchange& exchange);
 Json run_scheduled(const Exchange& exchange);

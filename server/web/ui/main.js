@@ -6,11 +6,13 @@ import { h, region } from "./lib/dom.js";
 import { icon } from "./lib/icons.js";
 import { Page } from "./lib/page.js";
 import { banner, brand, empty } from "./lib/parts.js";
+import { forgetRole, isAlone, roleBadge, roleBanner, watchRole } from "./lib/role.js";
 import { channels } from "./pages/channels.js";
 import { clients } from "./pages/clients.js";
 import { group } from "./pages/group.js";
 import { groups } from "./pages/groups.js";
 import { login } from "./pages/login.js";
+import { nodes } from "./pages/nodes.js";
 import { overview } from "./pages/overview.js";
 import { queue } from "./pages/queue.js";
 import { queues } from "./pages/queues.js";
@@ -23,6 +25,7 @@ const sections = [
   { title: "Schedule", picture: "schedule", pages: { schedule } },
   { title: "Channels", picture: "channels", pages: { channels } },
   { title: "Clients", picture: "clients", pages: { clients } },
+  { title: "Nodes", picture: "nodes", pages: { nodes }, isHidden: isAlone },
 ];
 
 const app = document.getElementById("app");
@@ -43,6 +46,7 @@ function switchTheme() {
 }
 
 async function logOut() {
+  forgetRole();
   await post("logout").catch(() => {}); // The token is forgotten here even if the broker cannot be told.
   forgetLogin();
   start();
@@ -51,21 +55,28 @@ async function logOut() {
 const tool = (label, picture, onclick) =>
   h("button.button.quiet", { title: label, "aria-label": label, onclick }, icon(picture));
 
-function showPage(navigation, main) {
-  page?.leave();
-  closeDialogs();
-  const { path, parameters } = current();
-  const section = sections.find(({ pages }) => Object.hasOwn(pages, path));
-  navigation.show(
-    sections.map((each) =>
+const sectionAt = (path) => sections.find(({ pages }) => Object.hasOwn(pages, path));
+
+function navigationLinks() {
+  const section = sectionAt(current().path);
+  return sections
+    .filter((each) => each === section || !each.isHidden?.())
+    .map((each) =>
       h(
         "a",
         { href: link(Object.keys(each.pages)[0]), "aria-current": each === section && "page" },
         icon(each.picture),
         each.title,
       ),
-    ),
-  );
+    );
+}
+
+function showPage(navigation, main, notice) {
+  page?.leave();
+  closeDialogs();
+  const { path, parameters } = current();
+  const section = sectionAt(path);
+  navigation.show(navigationLinks());
   document.title = `${section?.title ?? "Not found"} · Millrace`;
 
   const trouble = region();
@@ -84,11 +95,11 @@ function showPage(navigation, main) {
     trouble.show(h("div.card", empty(picture, title, error.message)));
   });
   content.append(...(section ? section.pages[path](page) : [h("div.card", empty("search", "There is no such page"))]));
-  main.replaceChildren(trouble, content);
+  main.replaceChildren(notice, trouble, content);
 }
 
 function showShell({ user, version }) {
-  const navigation = region();
+  const [navigation, role, notice] = [region(), region(), region()];
   const main = h("main", { tabindex: -1 });
   const account = h(
     "div.account",
@@ -96,16 +107,22 @@ function showShell({ user, version }) {
     tool("Switch theme", "theme", switchTheme),
     hasLogin() && tool("Log out", "exit", logOut),
   );
-  app.replaceChildren(h("div.shell", h("header.sidebar", brand(), h("nav", navigation), account), main));
-  showPage(navigation, main);
+  app.replaceChildren(h("div.shell", h("header.sidebar", brand(), role, h("nav", navigation), account), main));
+  watchRole(() => {
+    navigation.show(navigationLinks());
+    role.show(roleBadge());
+    notice.show(roleBanner());
+  });
+  showPage(navigation, main, notice);
   window.onhashchange = () => {
-    showPage(navigation, main);
+    showPage(navigation, main, notice);
     main.focus({ preventScroll: true });
     scrollTo(0, 0);
   };
 }
 
 async function start() {
+  forgetRole();
   page?.leave();
   closeDialogs();
   window.onhashchange = null;

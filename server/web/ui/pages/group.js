@@ -6,6 +6,7 @@ import { dialog } from "../lib/dialogs.js";
 import { h, region } from "../lib/dom.js";
 import { count, duration, short } from "../lib/format.js";
 import { badge, banner, button, card, databaseBadge, empty, figure, heading, queueLink, tiles } from "../lib/parts.js";
+import { ifWritable } from "../lib/role.js";
 import { Trail, table } from "../lib/table.js";
 import { pauseButton } from "./groups.js";
 import { messagesCard, readMessage, redrive } from "./messages.js";
@@ -99,7 +100,7 @@ export function group(page) {
   };
   const letters = messagesCard(page, () => (dead === null ? null : { db, key: dead }), {
     title: ["Dead letters", deadName],
-    tools: () => button("Redrive oldest 100", redriveOldest, { picture: "redrive" }),
+    tools: () => button("Redrive oldest 100", ifWritable(redriveOldest), { picture: "redrive" }),
     nothing: empty("check", "No dead letters"),
   });
   return [

@@ -18,6 +18,7 @@ import {
   queueLink,
   searchBox,
 } from "../lib/parts.js";
+import { ifWritable } from "../lib/role.js";
 import { pager, table } from "../lib/table.js";
 
 export const identifyGroup = ({ db, key, group }) => [db, key, group];
@@ -51,7 +52,8 @@ async function resume(page, target) {
 
 export function pauseButton(page, { db, key, group, is_paused: isPaused }, style) {
   const [label, picture, action] = isPaused ? ["Resume", "play", resume] : ["Pause", "pause", pause];
-  return button(label, () => action(page, { db, key, group }), {
+  const onclick = ifWritable(() => action(page, { db, key, group }));
+  return button(label, onclick, {
     style,
     picture,
     disabled: !isWhole(key) || !isWhole(group),

@@ -6,6 +6,7 @@ import { act, dialog, toast } from "../lib/dialogs.js";
 import { h, region } from "../lib/dom.js";
 import { count, dateTime, duration, isTime, plural, size } from "../lib/format.js";
 import { badge, banner, button, card, empty, facts, loading, segments } from "../lib/parts.js";
+import { ifWritable } from "../lib/role.js";
 import { Trail, table } from "../lib/table.js";
 import { describeScheduled, dueCell, scheduledButtons } from "./scheduled.js";
 
@@ -128,7 +129,8 @@ function columnsFor(page, queue, { type, now, rows }) {
     origin && h("div.line", name(origin.group), badge(origin.reason === "fatal" ? "fatal" : "out of tries", "danger"));
   const redriver = (row, origin = originOf(row)) => {
     const request = origin && { db: queue.db, key: origin.stream, group: origin.group, dead: queue.key, id: row.id };
-    return origin && button("Redrive", () => redrive(page, request), { style: "small" });
+    const onclick = ifWritable(() => redrive(page, request));
+    return origin && button("Redrive", onclick, { style: "small" });
   };
   return [
     { title: "Id", style: "lesser", cell: (row) => h("code.muted", row.id) },

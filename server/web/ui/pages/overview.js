@@ -66,7 +66,7 @@ const summary = ({ figures, totals }, sample) =>
       size(figures.memory_bytes),
       figures.max_memory_bytes ? `of ${size(figures.max_memory_bytes)}` : "no limit",
     ],
-    figures && [
+    figures?.log_bytes !== undefined && [
       "On disk",
       size(figures.log_bytes + Math.max(figures.snapshot_bytes, figures.extent_bytes) + figures.history_bytes),
       `${size(figures.spilled_bytes)} spilled`,
@@ -112,7 +112,8 @@ export function overview(page) {
       record(history, sample);
       const note = figures && `Up for ${duration(figures.uptime_seconds * 1000)}, with ${plural(figures.keys, "key")}`;
       const refusal = h("div.card", empty("lock", "You may not see this", "It takes permission to run INFO or QINFO."));
-      top.show(heading({ title: "Overview", note }), alerts(data), figures || totals ? summary(data, sample) : refusal);
+      const body = figures || totals ? summary(data, sample) : data.is_loading ? loading() : refusal;
+      top.show(heading({ title: "Overview", note }), alerts(data), body);
       bottom.show(totals && rankings(data));
       queueRow.hidden = !totals;
       brokerRow.hidden = !figures;

@@ -6,6 +6,7 @@ import { act, dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { count, dateTime, duration, isTime } from "../lib/format.js";
 import { badge, banner, button, facts } from "../lib/parts.js";
+import { ifWritable } from "../lib/role.js";
 
 export function dueIn(time, now) {
   if (time - now >= 1000) return `in ${duration(time - now)}`;
@@ -47,7 +48,7 @@ export function scheduledButtons(page, { db, key, member, info }) {
       if (!(await dialog({ ...question, body }))) return;
       await act(page, () => post(path, { db, key, member }).then(() => ["good", done]));
     };
-    return button(label, onclick, { style: "small", disabled: !isWhole(key) || !isWhole(member) });
+    return button(label, ifWritable(onclick), { style: "small", disabled: !isWhole(key) || !isWhole(member) });
   };
   return [
     offer("Run now", "run", "The message is due now.", {
