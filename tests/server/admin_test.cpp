@@ -133,6 +133,60 @@ TEST_F(Admin, InfoMeasuresTheProcessMemory) {
   EXPECT_THAT(after.at("used_memory_human"), MatchesRegex("[0-9]+[.][0-9][0-9][MG]"));
 }
 
+// tests/clients/sentinel_test.py has these commands on a group.
+TEST_F(Admin, ALoneBrokerIsAMasterThatNoSentinelKnows) {
+  run("RPUSH a x");
+  const Bytes position = info().at("log_position");
+  EXPECT_EQ(run("ROLE"), fmt::format("['master', {}, []]", position));
+  expect_info({{"master_repl_offset", position}, {"committed_position", position}, {"phase", "leading"}});
+  EXPECT_FALSE(info().contains("group"));
+  EXPECT_EQ(run("SENTINEL MASTERS"), "[]");
+  for (const View name : {"", "jobs"}) {
+    EXPECT_EQ(run({"SENTINEL", "GET-MASTER-ADDR-BY-NAME", name}), "*nil");
+    for (const View subcommand : {"MASTER", "REPLICAS", "SLAVES", "SENTINELS", "CKQUORUM", "FAILOVER"}) {
+      EXPECT_EQ(run({"SENTINEL", subcommand, name}), "-ERR No such master with that name") << subcommand;
+    }
+  }
+  EXPECT_EQ(run("REPLICAOF no one\r\nSLAVEOF NO ONE\r\nRPUSH a y"), "+OK | +OK | 2");
+}
+
+TEST_F(Admin, ABadChangeOfRoleIsRefusedAndChangesNothing) {
+  for (const View port : {"0", "65536", "one", ""}) {
+    EXPECT_EQ(run({"REPLICAOF", "localhost", port}), "-ERR Invalid master port");
+  }
+  for (const View host : {"", "a b", "a\r\nrole:master", "[::1]"}) {
+    EXPECT_EQ(run({"REPLICAOF", host, "6380"}), "-ERR the host is neither a name nor an IP address");
+  }
+  EXPECT_THAT(run("FAILOVER"), HasSubstr("needs a group"));
+  EXPECT_THAT(run("FAILOVER TO ::1 6380 FORCE"), HasSubstr("takes only TO"));
+  EXPECT_EQ(run("FAILOVER TO localhost\r\nFAILOVER NOW"), "-ERR syntax error | -ERR syntax error");
+  for (const View request : {"REPLICAOF localhost 6380", "FAILOVER", "SENTINEL FAILOVER jobs"}) {
+    EXPECT_THAT(run(fmt::format("MULTI\r\n{}\r\nDISCARD", request)), HasSubstr("not allowed inside a transaction"));
+  }
+  EXPECT_THAT(run({"EVAL", "return redis.call('REPLICAOF', 'no', 'one')", "0"}), HasSubstr("not allowed from script"));
+  EXPECT_EQ(run("CONFIG GET replicaof\r\nRPUSH a x"), "['replicaof', ''] | 1");
+}
+
+TEST_F(Admin, AnOrdinaryUserMayFindTheLeaderButNotChangeIt) {
+  run("ACL SETUSER app on nopass +@all -@dangerous");
+  for (const View request : {"ROLE", "SENTINEL MASTERS", "SENTINEL MASTER g", "SENTINEL GET-MASTER-ADDR-BY-NAME g",
+                             "SENTINEL REPLICAS g", "SENTINEL SLAVES g", "SENTINEL SENTINELS g"}) {
+    EXPECT_EQ(run(fmt::format("ACL DRYRUN app {}", request)), "+OK") << request;
+  }
+  for (const View request : {"SENTINEL FAILOVER g", "FAILOVER", "REPLICAOF no one", "SLAVEOF no one"}) {
+    EXPECT_THAT(run(fmt::format("ACL DRYRUN app {}", request)), HasSubstr("no permissions")) << request;
+  }
+}
+
+TEST_F(Admin, DiscoveryAnswersWhileDataIsRefusedOrHeld) {
+  for (const Service& service : {Service{Service::Level::held}, Service{Service::Level::none, "LOADING for now"}}) {
+    broker.engine().set_service(service);
+    EXPECT_THAT(run("SENTINEL MASTERS\r\nROLE"), StartsWith("[] | ['master'"));
+    expect_info({{"loading", service.refusal.empty() ? "0" : "1"}});
+  }
+  broker.engine().set_service({});
+}
+
 TEST_F(Admin, BgrewriteaofRunsOneCompactionAtATime) {
   run("RPUSH q a");
   expect_info({{"aof_enabled", "1"}, {"aof_rewrites", "0"}, {"aof_base_size", "0"}});

@@ -31,7 +31,11 @@ export const forgetRole = () => watch?.leave();
 export function watchRole(onNews) {
   forgetRole();
   watch = new Page({}, () => {});
-  const show = (news) => onNews((role = news));
+  const text = (bytes) => bytes && (toText(bytes) ?? bytes);
+  const show = (news) => {
+    role = { ...news, trouble: text(news.trouble), refusal: text(news.refusal) };
+    onNews();
+  };
   watch.poll(2000, () => get("role"), show);
 }
 
@@ -39,11 +43,11 @@ export function roleBadge() {
   if (role.is_alone) return null;
   const [label, tone] = phaseLook(role.phase);
   const text = role.phase === "following" ? `${label} · read-only` : label;
-  return h("a.role", { href: link("nodes"), title: role.refusal && toText(role.refusal) }, badge(text, tone));
+  return h("a.role", { href: link("nodes"), title: role.refusal }, badge(text, tone));
 }
 
 export const roleBanner = () =>
-  role.trouble && banner(phaseLook(role.phase)[1] === "danger" ? "danger" : "warning", toText(role.trouble));
+  role.trouble && banner(phaseLook(role.phase)[1] === "danger" ? "danger" : "warning", role.trouble);
 
 /** Wraps an action that changes data, so that a node which would refuse it says why before anything is asked. */
-export const ifWritable = (action) => () => (role.refusal ? toast("warning", toText(role.refusal)) : action());
+export const ifWritable = (action) => () => (role.refusal ? toast("warning", role.refusal) : action());
