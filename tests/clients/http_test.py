@@ -74,6 +74,16 @@ class HttpTestCase(unittest.TestCase):
         self.assertEqual(response.status, 200, response.text)
         return json.loads(response.text)
 
+    def scrape(self):
+        text = self.fetch("/metrics").text
+        checked = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
+        self.assertEqual((checked.returncode, checked.stdout + checked.stderr), (0, ""))
+        lines = [line for line in text.split("\n") if line and not line.startswith("#")]
+        samples = {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines)}
+        self.assertEqual(len(samples), len(lines))
+        self.assertTrue(all(name.startswith("millrace_") for name in samples))
+        return samples
+
     def until(self, condition):
         """The deadline only keeps a failure from hanging."""
         deadline = time.monotonic() + 60
@@ -301,16 +311,6 @@ class ActionsTest(HttpTestCase):
 
 
 class MetricsTest(HttpTestCase):
-    def scrape(self):
-        text = self.fetch("/metrics").text
-        checked = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
-        self.assertEqual((checked.returncode, checked.stdout + checked.stderr), (0, ""))
-        lines = [line for line in text.split("\n") if line and not line.startswith("#")]
-        samples = {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines)}
-        self.assertEqual(len(samples), len(lines))
-        self.assertTrue(all(name.startswith("millrace_") for name in samples))
-        return samples
-
     def test_figures_are_right_and_any_name_makes_a_valid_label(self):
         self.start()
         for name in [b'a"b\\c\nd', b"\xff", b"\\xff", b"", b"x" * 5000 + b"1", b"x" * 5000 + b"2"]:
@@ -422,6 +422,78 @@ class LifeTest(HttpTestCase):
             self.await_log("Shutting down")
             self.assertEqual([self.status(path) for path in ["/healthz", "/readyz"]], [200, 503])
         self.assertEqual(self.broker.wait(), 0, self.broker.stderr.read())
+
+
+class CopyTest(HttpTestCase):
+    """sentinel_test.py has the same pages on a group."""
+
+    def checks(self):
+        return [self.status(path) for path in ["/healthz", "/readyz", "/leaderz"]]
+
+    def queues(self):
+        return [(row["key"], row["depth"]) for row in self.api("queues")["rows"]]
+
+    def test_a_broker_becomes_a_copy_and_its_own_again(self):
+        self.start()
+        original, original_port, original_http_port = self.client, self.port, self.http_port
+        original.execute_command("QDELAY", "later", "m", "IN", 3_600_000, "RPUSH", "q", "x")
+        self.folder += "/copy"
+        self.start()
+        self.client.rpush("replaced", "x", "y")
+        self.assertEqual((self.checks(), self.queues()), ([200, 200, 200], [("replaced", 2)]))
+        self.assertTrue(self.api("role")["is_alone"])
+        self.assertEqual([name for name in self.scrape() if "node" in name], [])
+
+        self.run_command("REPLICAOF", "127.0.0.1", original_port)
+        self.until(lambda: "follower" in self.fetch("/readyz").text)
+        self.until(lambda: self.queues() == [("later", 1)])
+        self.assertEqual(self.checks(), [200, 200, 503])
+        self.assertEqual(self.client.config_get("replicaof"), {"replicaof": f"127.0.0.1 {original_port}"})
+        self.assertIn(b"Already connected", self.run_command("REPLICAOF", "127.0.0.1", original_port))
+        refusal = self.fetch("/api/cancel", ACTION, "POST", key="later", member="m")
+        self.assertEqual(refusal.status, 409)
+        self.assertIn(f"its leader, the node 127.0.0.1:{original_port}", refusal.text)
+        samples = self.scrape()
+        self.assertEqual(samples['millrace_node_phase{phase="following"}'], 1)
+        self.assertEqual(samples["millrace_node_snapshots_taken_total"], 1)
+
+        self.broker.send_signal(signal.SIGSTOP)
+        for _ in range(3):
+            original.rpush("q", "x")
+        own_http_port, self.http_port = self.http_port, original_http_port
+        samples, label = self.scrape(), f'{{follower="127.0.0.1:{self.port}"}}'
+        self.assertGreaterEqual(samples["millrace_follower_lag_batches" + label], 3)
+        self.assertGreater(samples["millrace_follower_lag_seconds" + label], 0)
+        self.broker.send_signal(signal.SIGCONT)
+        self.until(lambda: self.scrape().get("millrace_follower_lag_batches" + label) == 0)
+
+        self.http_port = own_http_port
+        self.run_command("REPLICAOF", "NO", "ONE")
+        self.assertEqual(self.client.rpush("q", "x"), 4)
+        self.assertEqual((self.checks(), self.client.config_get("replicaof")), ([200, 200, 200], {"replicaof": ""}))
+
+    def test_a_copy_with_no_data_open_still_reports(self):
+        self.start()
+        self.client.rpush("q", "x")
+        original, flags = self.broker, ["--replicaof", f"127.0.0.1:{self.port}"]
+        self.folder += "/copy"
+        self.start(*flags)
+        self.until(lambda: self.status("/readyz") == 200)
+        original.send_signal(signal.SIGSTOP)
+        self.broker.kill()
+        self.broker.wait()
+        Path(self.folder, "data/manifest").write_bytes(b"damaged")
+        self.start(*flags)
+
+        self.assertRaises(redis.BusyLoadingError, self.client.llen, "q")
+        info = self.client.info("everything")
+        self.assertEqual((info["loading"], info["role"], info["master_link_status"]), (1, "slave", "down"))
+        self.assertTrue(self.client.config_set("maxmemory", "1gb"))
+        self.assertEqual(self.checks(), [200, 503, 503])
+        self.assertEqual(self.scrape()["millrace_max_memory_bytes"], 1 << 30)
+        self.assertTrue(self.api("overview")["is_loading"])
+        self.assertIn("no leader", self.api("role")["trouble"])
+        self.assertEqual([self.status("/api/" + page) for page in ["nodes", "clients", "queues"]], [200, 200, 503])
 
 
 class TlsTest(HttpTestCase):
