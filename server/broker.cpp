@@ -104,7 +104,7 @@ void Broker::open_data() {
   options.on_progress = [this] { node_.note_loading(); };
   try {
     storage_.emplace(*disk_, registry_, engine_.keyspace(), environment_.clock, options, environment_.entropy());
-  } catch (const persistence::DamagedFolder&) {
+  } catch (...) {
     engine_.keyspace().reset();
     throw;
   }

@@ -52,7 +52,6 @@ void Member::consider_claim() {
   vacancy_ = vacancy;
 
   if (is_stopping_ || !local_.is_open() || local_.log().is_waiting_for_space()) return;
-  if (own->second.phase == Phase::seeking && may_found(records_, id())) return claim();
   if (is_successor_ && local_.now() < claims_from_ && is_eligible(records_, id())) return claim();
 
   const std::optional<Duration> wait = wait_before_claim(records_, id(), failed_reigns_);

@@ -27,9 +27,10 @@ Member::Member(LocalCopy& local, Source& source, Dialer& dialer, Coordinator& co
 
 void Member::before_commit() {
   if (!std::exchange(has_opened_, true)) {
+    note_loading();
     local_.open();
-    local_.edit_identity([](Identity& /*identity*/) {});
   }
+  if (!local_.has_identity()) local_.edit_identity([](Identity& /*identity*/) {});
   if (coordinator_.poll()) read_records();
   if (const auto news = source_.take_news()) note_epoch(news->epoch, news->leader);
   reign_ ? lead() : follow();
@@ -56,7 +57,7 @@ std::optional<Duration> Member::time_to_next_work() const {
 void Member::note_loading() {
   coordinator_.keep_alive();
   is_loading_ = true;
-  if (local_.has_identity()) announce();
+  announce();  // Even with no folder id yet, so that no empty node founds the group meanwhile.
 }
 
 Phase Member::phase() const {

@@ -32,6 +32,15 @@ bool any_other(const GroupRecords& records, const MemberId& self, auto is_wanted
                              [&](const auto& node) { return node.first != self && is_wanted(node.second); });
 }
 
+// A node that brings data must be the one, and none may start afresh what etcd has merely forgotten.
+bool may_found(const GroupRecords& records, const MemberId& self) {
+  const Presence& own = records.nodes.at(self);
+  if (records.state_revision != 0 || records.nodes.size() < 2 || own.has_joined) return false;
+  return !any_other(records, self, [&](const Presence& other) {
+    return other.has_joined || other.phase != Phase::seeking || (other.has_keys && !own.has_keys);
+  });
+}
+
 }  // namespace
 
 // A tear is usually a write that was never acknowledged, but it may be damage to one that was. If every member has one,
@@ -50,7 +59,10 @@ bool is_eligible(const GroupRecords& records, const MemberId& self) {
 
 std::optional<Duration> wait_before_claim(const GroupRecords& records, const MemberId& self, int failed_reigns) {
   const Presence& own = records.nodes.at(self);
-  if (!records.state || !is_eligible(records, self) || own.phase != Phase::seeking) return std::nullopt;
+  if (own.phase != Phase::seeking) return std::nullopt;
+  // Nodes that are started together should all have heard of the one with the data.
+  if (may_found(records, self)) return own.has_keys ? Duration{} : wait_for_news;
+  if (!is_eligible(records, self)) return std::nullopt;
   const GroupState& state = *records.state;
 
   Duration wait{};
@@ -76,15 +88,6 @@ std::optional<Duration> wait_before_claim(const GroupRecords& records, const Mem
     }
   }
   return wait + deference;
-}
-
-// A node that brings data must be the one, and none may start afresh what etcd has merely forgotten.
-bool may_found(const GroupRecords& records, const MemberId& self) {
-  const Presence& own = records.nodes.at(self);
-  if (records.state_revision != 0 || records.nodes.size() < 2 || own.has_joined) return false;
-  return !any_other(records, self, [&](const Presence& other) {
-    return other.has_joined || other.phase != Phase::seeking || (other.has_keys && !own.has_keys);
-  });
 }
 
 Bytes explain_vacancy(const GroupRecords& records) {

@@ -9,12 +9,9 @@ namespace millrace::cluster {
 /// Whether the node has every committed batch. Its own presence must be among the records.
 bool is_eligible(const GroupRecords& records, const MemberId& self);
 
-/// How long the node should let others go first. Nothing if it should not claim at all. `failed_reigns` counts its
-/// latest epochs in which nothing was committed.
+/// How long the node should let others go first, also to found a group. Nothing if it should not claim at all.
+/// `failed_reigns` counts its latest epochs in which nothing was committed.
 std::optional<Duration> wait_before_claim(const GroupRecords& records, const MemberId& self, int failed_reigns);
-
-/// Whether the node should write the first state of a group that has none.
-bool may_found(const GroupRecords& records, const MemberId& self);
 
 /// Why a group has no leader, as a sentence for the operator. Empty if it has one, or is about to.
 Bytes explain_vacancy(const GroupRecords& records);

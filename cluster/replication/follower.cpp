@@ -212,6 +212,7 @@ void Follower::apply(const wire::Batch& batch, View effects) {
 
 void Follower::note_progress(uint64_t committed) {
   local_.note_committed(committed);
+  has_caught_up_ = has_caught_up_ || local_.horizon() >= position_at_welcome_;
   may_be_replaced_ = false;
   failures_ = 0;
   trouble_.clear();
@@ -234,9 +235,7 @@ void Follower::acknowledge() {
   channel_->send(ack);
   acknowledged_ = ack;
   acknowledged_at_ = local_.now();
-  if (ack.synced < position_at_welcome_) return;
-  has_caught_up_ = true;
-  if (local_.is_torn()) local_.mend();
+  if (local_.is_torn() && ack.synced >= position_at_welcome_) local_.mend();
 }
 
 Phase Follower::phase() const {

@@ -169,7 +169,9 @@ bool LocalCopy::cut(uint64_t position) {
   const uint64_t end = horizon();
   if (!close()) return false;
   spdlog::info("Dropping batches {} to {}, which the leader does not have", position + 1, end);
-  persistence::cut_log(disk_, position);
+  // A plain copy's compaction may just have ended, with those batches in its snapshot. It will then ask for the
+  // leader's.
+  if (persistence::Manifest::read(disk_).position <= position) persistence::cut_log(disk_, position);
   open();
   return follow();
 }
