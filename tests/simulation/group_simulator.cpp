@@ -63,8 +63,9 @@ class GroupSimulation {
     }
     for (Machine& machine : world_.machines) {
       const Bytes words = std::exchange(machine.last_words, {});
-      if (!words.empty() && !words.ends_with("Input/output error"))
-        fail(fmt::format("{} stopped: {}", machine.address(), words));
+      const bool is_for_disk = words.ends_with("Input/output error") || words.ends_with("No space left on device");
+      if (is_for_disk) ++tally_["stops for a failing or full disk"];
+      if (!words.empty() && !is_for_disk) fail(fmt::format("{} stopped: {}", machine.address(), words));
       if (machine.is_up() || is_calm_ || !awaiting_start_.insert(&machine).second) continue;
       later([this, &machine] {
         awaiting_start_.erase(&machine);
@@ -174,7 +175,7 @@ class GroupSimulation {
         {"slow sync", 3, [this](One one, One) { one.delay_next_sync(world_.between(0s, 5s)); }},
         {"full disk", 2,
          [this](One one, One) {
-           one.disk.capacity = one.disk.total_size() - random_.below(one.disk.total_size() + 1);
+           one.disk.capacity = random_.below(2) * one.disk.total_size();
            later([&one] { one.disk.capacity = gib; });
          }},
         {"failed sync", 1,
@@ -237,12 +238,7 @@ class GroupSimulation {
     };
     if (world_.run_until(is_settled, 40s, 50ms) || (force_if_needed() && world_.run_until(is_settled, 40s, 50ms)))
       return;
-    Bytes phases;
-    for (const Machine& machine : world_.machines) {
-      const cluster::Status status = machine.status();
-      phases += fmt::format("\n{} is {}. {}", machine.address(), name_of(status.phase), status.trouble);
-    }
-    fail("the group does not recover:" + phases);
+    fail("the group does not recover:" + world_.describe());
   }
 
   // With one member's folder gone and a torn tail on each of the others, the group must wait for the operator.

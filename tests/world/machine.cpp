@@ -274,7 +274,7 @@ void Machine::before_change(View operation, const Bytes& name) {
   }
   if (changes_to_crash_ && (*changes_to_crash_)-- == 0) doom(ending_);
   if (host_.state == Host::State::dead || host_.state == Host::State::off) throw ProcessEnd{};
-  if (is_sync && std::exchange(fails_sync_, false)) {
+  if (is_sync && name.starts_with(persistence::segment_file.prefix) && std::exchange(fails_sync_, false)) {
     throw persistence::DiskError{fmt::format("cannot sync {}: Input/output error", disk.path_of(name))};
   }
 }

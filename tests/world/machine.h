@@ -35,6 +35,7 @@ class Machine : private Dialer {
   void resume();
   /// The next sync takes this long, and the world goes on meanwhile.
   void delay_next_sync(Duration time) { sync_delay_ = time; }
+  /// The next of the log, that is.
   void fail_next_sync() { fails_sync_ = true; }
   /// These are for a machine that is down. The second flips a bit, if the log has a batch since its snapshot.
   void wipe();

@@ -43,11 +43,13 @@ Machine* World::leader_of(View group) {
 bool World::is_settled(View group) {
   const Machine* leader = leader_of(group);
   if (leader == nullptr) return false;
-  const uint64_t position = leader->status().position;
+  const cluster::Status led = leader->status();
   return std::ranges::all_of(machines, [&](const Machine& machine) {
     if (machine.settings.group != group || !machine.is_up() || &machine == leader) return true;
     const cluster::Status status = machine.status();
-    return status.phase == cluster::Phase::following && status.is_in_sync && status.committed == position;
+    const auto peer = std::ranges::find(led.peers, machine.address(), &cluster::PeerStatus::address);
+    return status.phase == cluster::Phase::following && status.is_in_sync && status.committed == led.position &&
+           peer != led.peers.end() && peer->is_in_sync;
   });
 }
 
@@ -55,6 +57,17 @@ void World::force(const Machine& machine) {
   const GroupRecords records = records_of(machine.settings.group);
   etcd.apply(GroupRecords::prefix_of(machine.settings.group),
              records.swap_state(records.forced_on(member_id_of(machine))));
+}
+
+Bytes World::describe() const {
+  Bytes lines;
+  for (const Machine& machine : machines) {
+    const cluster::Status status = machine.status();
+    lines += machine.is_up() ? fmt::format("\n{} is {} in epoch {}, at batch {}. {}", machine.address(),
+                                           name_of(status.phase), status.epoch, status.position, status.trouble)
+                             : fmt::format("\n{} is down. {}", machine.address(), machine.last_words);
+  }
+  return lines;
 }
 
 Bytes World::dump(const Machine& machine) {

@@ -26,6 +26,8 @@ class World : public Timeline {
   bool is_settled(View group);
   /// As `millrace group force` does.
   void force(const Machine& machine);
+  /// What each machine is doing, on a line of its own.
+  Bytes describe() const;
   /// All that a client can read of the machine's data.
   Bytes dump(const Machine& machine);
 
