@@ -23,7 +23,7 @@ Comparison run_rounds(const Options& options, const Workload& workload, std::vec
       const std::size_t index = (round + turn) % contenders.size();
       Series& series = comparison.series[index];
       fmt::print(stderr, "{}, round {} of {}, {}: ", workload.name, round + 1, options.rounds, series.server.label);
-      with_server(options, contenders[index], [&](Endpoint server) {
+      with_server(options, contenders[index], [&](const Endpoint& server) {
         Run run(server, Seconds(options.seconds));
         workload.play(run, workload.shape);
         series.rounds.push_back(run.finish());
@@ -34,20 +34,33 @@ Comparison run_rounds(const Options& options, const Workload& workload, std::vec
   return comparison;
 }
 
+std::vector<Workload> choose_workloads(const Options& options) {
+  std::vector<std::string> names = options.only;
+  if (names.empty() && options.replicated) names = {"list-50x32", "stream-50x32"};
+  std::vector<Workload> chosen;
+  for (const auto& workload : workloads) {
+    if (!names.empty() && std::ranges::find(names, workload.name) == names.end()) continue;
+    if (options.replicated && !workload.waits_for_replicas()) fail("{} does not run with --replicated", workload.name);
+    chosen.push_back(workload);
+  }
+  return chosen;
+}
+
 }  // namespace
 
 void compare(const Options& options) {
+  const auto chosen = choose_workloads(options);
   const auto contenders = find_contenders(options);
   std::vector<Comparison> comparisons;
-  for (const auto& workload : workloads) {
-    if (options.only.empty() || std::ranges::find(options.only, workload.name) != options.only.end()) {
-      comparisons.push_back(run_rounds(options, workload, contenders));
-    }
-  }
+  comparisons.reserve(chosen.size());
+  for (const auto& workload : chosen) comparisons.push_back(run_rounds(options, workload, contenders));
 
   fmt::print("\nMedians of {} x {:g} s on {} cores, with {}. CPU is a share of one core.\n", options.rounds,
              options.seconds, std::thread::hardware_concurrency(),
              options.port != 0 ? "the running server's own settings" : "appendfsync " + options.appendfsync);
+  if (options.replicated) {
+    fmt::print("Three nodes each, whose CPU is summed. The peers' clients end each batch with WAITAOF 1 2 0.\n");
+  }
   print_tables(comparisons);
   std::fflush(stdout);
 

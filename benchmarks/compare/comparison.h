@@ -14,6 +14,7 @@ struct Options {
   Port port = 0;                   ///< When set, the one running server to measure.
   std::filesystem::path dir;
   std::string appendfsync = "always";
+  bool replicated = false;  ///< Three nodes of each, in place of one.
   int rounds = 3;
   double seconds = 10;
   std::vector<std::string> only;  ///< When empty, every workload.

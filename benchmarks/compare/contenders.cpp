@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "benchmarks/compare/failure.h"
+#include "benchmarks/compare/replicated.h"
 #include "benchmarks/compare/server.h"
 
 namespace millrace::bench {
@@ -45,12 +46,11 @@ Endpoint running_server(Port port) {
   Loop loop;
   Connection connection(loop, port);
   const auto pid = info_field(connection, "server", "process_id");
-  return {port, pid ? std::optional(std::stoi(*pid)) : std::nullopt};
+  return {port, pid ? std::vector{std::stoi(*pid)} : std::vector<pid_t>{}};
 }
 
-}  // namespace
-
-void with_server(const Options& options, const Contender& contender, const std::function<void(Endpoint)>& use) {
+void with_one_server(const Options& options, const Contender& contender,
+                     const std::function<void(const Endpoint&)>& use) {
   if (contender.command.empty()) {
     use(running_server(options.port));
     return;
@@ -58,9 +58,22 @@ void with_server(const Options& options, const Contender& contender, const std::
   const ServerProcess server(contender.command, options.dir);
   try {
     server.wait_until_listening();
-    use({server.port(), server.pid()});
+    use({server.port(), {server.pid()}});
   } catch (const std::exception& error) {
     fail("{}: {}{}", contender.command.front(), error.what(), server.output_tail());
+  }
+}
+
+}  // namespace
+
+void with_server(const Options& options, const Contender& contender, const std::function<void(const Endpoint&)>& use) {
+  if (!options.replicated) return with_one_server(options, contender, use);
+  Replicated servers(options, contender);
+  try {
+    use(servers.start());
+    servers.expect_whole();
+  } catch (const std::exception& error) {
+    fail("{}: {}{}", contender.command.front(), error.what(), servers.output_tails());
   }
 }
 
@@ -79,7 +92,7 @@ std::vector<Contender> find_contenders(const Options& options) {
   }
   if (contenders.empty()) fail("no server to measure: give --millrace, --peer or --port");
   for (auto& contender : contenders) {
-    with_server(options, contender, [&](Endpoint server) { contender.identity = identify(server.port); });
+    with_one_server(options, contender, [&](const Endpoint& server) { contender.identity = identify(server.port); });
   }
   if (options.port == 0 && !options.millrace.empty() && !contenders.front().identity.is_millrace) {
     fail("{} is not Millrace: its INFO has no millrace_version", options.millrace);

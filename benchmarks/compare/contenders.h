@@ -15,7 +15,7 @@ struct Contender {
 /// The servers that the options name, Millrace first.
 std::vector<Contender> find_contenders(const Options& options);
 
-/// Gives `use` a fresh server, or the running one.
-void with_server(const Options& options, const Contender& contender, const std::function<void(Endpoint)>& use);
+/// Gives `use` a fresh server, the leader of three fresh ones, or the running one.
+void with_server(const Options& options, const Contender& contender, const std::function<void(const Endpoint&)>& use);
 
 }  // namespace millrace::bench

@@ -26,9 +26,12 @@ void declare(CLI::App& app, Options& options) {
                           ->capture_default_str();
   app.add_option("--dir", options.dir, "Where data folders are made (default: beside this program)")
       ->check(CLI::ExistingDirectory);
+  auto* replicated = app.add_flag("--replicated", options.replicated,
+                                  "Compare a group of three with peers that have two replicas (needs etcd on PATH)")
+                         ->excludes(appendfsync);
   app.add_option("--port", options.port, "Start no server, and measure the one on this loopback port")
       ->check(CLI::Range(1, 65535))
-      ->excludes(peer, appendfsync);
+      ->excludes(peer, appendfsync, replicated);
   app.add_option("--rounds", options.rounds, "Runs of each workload on each server")
       ->check(CLI::Range(1, 1000))
       ->capture_default_str();
@@ -42,7 +45,7 @@ void declare(CLI::App& app, Options& options) {
 
 CLI::App* declare_backlog(CLI::App& app, const std::string& name, const std::string& description,
                           BacklogOptions& backlog) {
-  CLI::App* command = app.add_subcommand(name, description)->fallthrough();
+  CLI::App* command = app.add_subcommand(name, description)->fallthrough()->excludes(app.get_option("--replicated"));
   command->add_option("--gigabytes", backlog.gigabytes, "The size of the backlog")
       ->check(CLI::Range(0.01, 1000.0))
       ->capture_default_str();

@@ -42,7 +42,7 @@ void append_word(std::string& request, std::string_view word) {
   request += crlf;
 }
 
-Batch::Batch(const Command& command, int copies) {
+Batch::Batch(const Command& command, int copies, std::string_view ending) {
   std::string request = encode_prefix({}, command.size());
   for (const auto word : command) {
     append_word(request, word);
@@ -50,6 +50,7 @@ Batch::Batch(const Command& command, int copies) {
   }
   stride_ = request.size();
   for (int copy = 0; copy < copies; ++copy) bytes_ += request;
+  bytes_ += ending;
 }
 
 std::size_t Reply::scan(std::string_view input) {

@@ -15,10 +15,10 @@ std::string encode_prefix(const Command& known, std::size_t words);
 inline std::string encode(const Command& command) { return encode_prefix(command, command.size()); }
 void append_word(std::string& request, std::string_view word);
 
-/// Copies of one command, encoded once. Words are then overwritten in place, keeping their length.
+/// Copies of one command, encoded once, and an ending. Words are then overwritten in place, keeping their length.
 class Batch {
  public:
-  Batch(const Command& command, int copies);
+  Batch(const Command& command, int copies, std::string_view ending = {});
 
   std::span<char> word(int copy, std::size_t index) {
     return {bytes_.data() + (copy * stride_) + words_[index].offset, words_[index].size};

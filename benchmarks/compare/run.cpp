@@ -10,7 +10,7 @@
 
 namespace millrace::bench {
 
-Run::Run(Endpoint server, Seconds duration) : server_(server), duration_(duration) { connect(); }
+Run::Run(Endpoint server, Seconds duration) : server_(std::move(server)), duration_(duration) { connect(); }
 
 Run::~Run() {
   // After a failure these connections may be in mid-reply or blocked, so the cleaning needs one of its own.
@@ -60,7 +60,10 @@ std::optional<double> Run::compactions() {
 }
 
 std::optional<Seconds> Run::server_cpu_time() const {
-  return server_.pid ? std::optional(cpu_time(*server_.pid)) : std::nullopt;
+  if (server_.pids.empty()) return std::nullopt;
+  Seconds total{};
+  for (const pid_t pid : server_.pids) total += cpu_time(pid);
+  return total;
 }
 
 void Run::summarise_delays() {

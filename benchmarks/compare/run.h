@@ -27,8 +27,12 @@ struct Result {
 
 struct Endpoint {
   Port port;
-  std::optional<pid_t> pid;
+  std::vector<pid_t> pids;  ///< Of all the processes that work for it, if they are known.
+  bool needs_wait = false;  ///< Whether its replicas sync a write only in time for `wait_for_replicas`.
 };
+
+inline Command wait_for_replicas() { return {"WAITAOF", "1", "2", "0"}; }
+inline void expect_synced_everywhere(Reply& reply) { reply.expect_array(2).expect_integer(1).expect_integer(2); }
 
 /// One workload against one server. The workload sets up its keys, adds tasks, calls measure() once, and then checks
 /// what is left on the server.
@@ -51,6 +55,10 @@ class Run {
   void spawn(Task task) { tasks_.push_back(std::move(task)); }
   void spawn_background(Task task) { background_.push_back(std::move(task)); }
   void measure();
+
+  /// What ends each pipelined batch, in the same write. If it is not empty, its reply is for
+  /// `expect_synced_everywhere`.
+  std::string batch_ending() const { return server_.needs_wait ? encode(wait_for_replicas()) : ""; }
 
   Seconds duration() const { return duration_; }
   bool has_time() const { return Clock::now() < deadline_; }

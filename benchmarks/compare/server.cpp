@@ -34,7 +34,7 @@ std::filesystem::path make_folder(const std::filesystem::path& parent) {
   dup2(file, STDERR_FILENO);
   std::vector<char*> words(command.size() + 1);
   for (std::size_t i = 0; i < command.size(); ++i) words[i] = command[i].data();
-  execv(words[0], words.data());
+  execvp(words[0], words.data());
   std::perror(words[0]);
   _exit(EXIT_FAILURE);
 }
@@ -64,8 +64,16 @@ Seconds cpu_time(pid_t pid) {
 }
 
 ServerProcess::ServerProcess(std::vector<std::string> command, const std::filesystem::path& parent)
-    : command_(std::move(command)), port_(free_port()), folder_(make_folder(parent)) {
-  command_.insert(command_.end(), {"--port", std::to_string(port_), "--dir", folder_ / "data"});
+    : ServerProcess(
+          [&](Port port, const std::filesystem::path& data) {
+            command.insert(command.end(), {"--port", std::to_string(port), "--dir", data});
+            return command;
+          },
+          parent) {}
+
+ServerProcess::ServerProcess(const CommandFor& command_for, const std::filesystem::path& parent)
+    : port_(free_port()), folder_(make_folder(parent)) {
+  command_ = command_for(port_, folder_ / "data");
   start();
 }
 

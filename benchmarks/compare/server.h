@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,8 +22,12 @@ Seconds cpu_time(pid_t pid);
 /// A server in a new data folder, on a free loopback port. Both process and folder go when this does.
 class ServerProcess {
  public:
+  using CommandFor = std::function<std::vector<std::string>(Port, const std::filesystem::path& data)>;
+
   /// Runs `command` with --port and --dir added. The folder is made inside `parent`.
   ServerProcess(std::vector<std::string> command, const std::filesystem::path& parent);
+  /// For a program that has other flags.
+  ServerProcess(const CommandFor& command_for, const std::filesystem::path& parent);
   ServerProcess(const ServerProcess&) = delete;
   ServerProcess& operator=(const ServerProcess&) = delete;
   ~ServerProcess();

@@ -52,6 +52,9 @@ struct Workload {
   Shape shape;
   Figure figure = Figure::throughput;
   bool millrace_only = false;
+
+  /// Whether it ends its batches with `Run::batch_ending`.
+  bool waits_for_replicas() const { return play == list_queue || play == stream_group || play == stream_group_batched; }
 };
 
 constexpr Workload native(std::string_view name, void (*play)(Run&, Shape), Shape shape,

@@ -47,7 +47,7 @@ Task compact(Connection& connection, bool& is_done) {
 }
 
 Result measure_load(const ServerProcess& server, std::size_t size, bool compacting) {
-  Run run({server.port(), server.pid()}, usual_time);
+  Run run({server.port(), {server.pid()}}, usual_time);
   bool is_done = false;
   const std::function<bool()> goes_on = [&] { return compacting ? !is_done : run.has_time(); };
   for (int i = 0; i < busy_connections; ++i) run.spawn(turn_over(run, run.connect(), size, goes_on));

@@ -18,16 +18,19 @@ struct Queue {
 };
 
 Task push_then_pop(Run& run, Connection& connection, Queue& queue, int depth) {
-  Batch pushes({"LPUSH", queue.key, queue.ledger.blank()}, depth);
-  const Batch pops({"BRPOP", queue.key, "0"}, depth);
+  const std::string ending = run.batch_ending();
+  Batch pushes({"LPUSH", queue.key, queue.ledger.blank()}, depth, ending);
+  const Batch pops({"BRPOP", queue.key, "0"}, depth, ending);
   while (run.has_time()) {
     for (int i = 0; i < depth; ++i) queue.ledger.issue(pushes.word(i, 2));
     auto sent = connection.send(pushes);
     for (int i = 0; i < depth; ++i) (co_await connection.reply()).integer();
+    if (!ending.empty()) expect_synced_everywhere(co_await connection.reply());
     run.record_round_trip(sent);
 
     sent = connection.send(pops);
     for (int i = 0; i < depth; ++i) queue.take(co_await connection.reply());
+    if (!ending.empty()) expect_synced_everywhere(co_await connection.reply());
     run.record_round_trip(sent);
     run.count(depth);
   }

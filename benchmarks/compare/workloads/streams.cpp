@@ -35,9 +35,10 @@ Task add_read_ack(Run& run, Connection& connection, Stream& stream, std::string 
   const int reads_per_batch = stream.depth / stream.per_read;
   const auto count = std::to_string(stream.per_read);
   const Command addition = stream.addition();
-  Batch adds(addition, stream.depth);
+  const std::string ending = run.batch_ending();
+  Batch adds(addition, stream.depth, ending);
   const Batch reads({"XREADGROUP", "GROUP", group, consumer, "COUNT", count, "STREAMS", stream.key, ">"},
-                    reads_per_batch);
+                    reads_per_batch, ending);
   const auto ack_prefix = encode_prefix({"XACK", stream.key, group}, 3 + stream.per_read);
   const auto nack_prefix = encode_prefix({"XNACK", stream.key, group, "SILENT", "IDS", count}, 6 + stream.per_read);
   std::string answers;
@@ -46,6 +47,7 @@ Task add_read_ack(Run& run, Connection& connection, Stream& stream, std::string 
     for (int i = 0; i < stream.depth; ++i) stream.ledger.issue(adds.word(i, addition.size() - 1));
     auto sent = connection.send(adds);
     for (int i = 0; i < stream.depth; ++i) (co_await connection.reply()).bulk();
+    if (!ending.empty()) expect_synced_everywhere(co_await connection.reply());
     run.record_round_trip(sent);
 
     for (int retries_left = stream.retries ? 1 : 0; retries_left >= 0; --retries_left) {
@@ -57,10 +59,13 @@ Task add_read_ack(Run& run, Connection& connection, Stream& stream, std::string 
         answers += retries_left > 0 ? nack_prefix : ack_prefix;
         take_entries(reply, stream, retries_left == 0, answers);
       }
+      if (!ending.empty()) expect_synced_everywhere(co_await connection.reply());
       run.record_round_trip(sent);
 
+      answers += ending;
       sent = connection.send(answers);
       for (int i = 0; i < reads_per_batch; ++i) (co_await connection.reply()).expect_integer(stream.per_read);
+      if (!ending.empty()) expect_synced_everywhere(co_await connection.reply());
       run.record_round_trip(sent);
     }
     run.count(stream.depth);
