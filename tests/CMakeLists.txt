@@ -52,3 +52,15 @@ endforeach()
 add_test(NAME differential COMMAND ${MILLRACE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/differential/run.py
          --millrace $<TARGET_FILE:millrace>)
 set_tests_properties(differential PROPERTIES TIMEOUT 300)
+
+# Under the sanitizers, nodes are too slow for their own timeouts on a busy machine.
+if(NOT MILLRACE_SANITIZE)
+  set(faults ${MILLRACE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/faults/run.py --millrace $<TARGET_FILE:millrace> --seed 1)
+  add_test(NAME faults.run COMMAND ${faults} --faults
+           kill-leader-with-a-tail,isolate-leader,hand-over,wipe-leader,pause-leader,lose-etcd,kill-leader-and-successor)
+  add_test(NAME faults.sabotage COMMAND ${faults} --sabotage)
+  add_test(NAME faults.checker COMMAND ${MILLRACE_PYTHON} -m unittest checker_test
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/faults)
+  set_tests_properties(faults.run faults.sabotage faults.checker PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77
+                       ENVIRONMENT_MODIFICATION ${with_tools})
+endif()
