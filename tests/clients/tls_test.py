@@ -7,6 +7,7 @@ import socket
 import ssl
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import redis
@@ -62,6 +63,15 @@ class TlsTest(ProgramTestCase):
         while client.info("clients")["blocked_clients"] == 0:
             pass
         return worker
+
+    def await_value(self, client, key, value):
+        deadline = time.monotonic() + 60
+        while time.monotonic() < deadline:
+            with contextlib.suppress(redis.BusyLoadingError):
+                if client.get(key) == value:
+                    return
+            time.sleep(0.005)
+        self.fail(self.log())
 
     def test_redis_cli(self):
         self.start()
@@ -219,6 +229,52 @@ class TlsTest(ProgramTestCase):
         self.assertEqual(self.served_name(), "renewed")
         client.config_set("tls-ca-cert-file", "other-ca.crt")
         self.assertEqual([is_healthy(name) for name in ["client", None, "stranger"]], [False, False, True])
+
+    def test_a_copy_takes_a_snapshot_and_a_large_value_logged_in_by_its_certificate(self):
+        (self.folder / "users.acl").write_text("user default off\nuser client on ~* +@all\nuser server on +replicate\n")
+        self.start("--aclfile=users.acl", "--tls-auth-clients-user=CN")
+        original, old, large = self.client(), os.urandom(3_000_000), os.urandom(20_000_000)
+        original.set("old", old)
+        original.save()
+        self.start("--replicaof", f"127.0.0.1:{self.port}")
+        copy = self.client()
+        self.await_value(copy, "old", old)
+        original.set("large", large)
+        self.await_value(copy, "large", large)
+        self.assertEqual(original.info("replication")["slave0"]["port"], self.port)
+        self.assertNotIn("Cannot follow", self.log())
+
+    def test_a_copy_and_its_original_check_each_other_and_a_reload_puts_that_right(self):
+        self.start()
+        self.client().set("k", "v")
+        address = f"127.0.0.1:{self.port}"
+        self.start("--replicaof", f"localhost:{self.port}")
+        self.await_log("Cannot follow .*hostname mismatch")
+        self.start("--replicaof", address, "--tls-cert-file=stranger.crt", "--tls-key-file=stranger.key")
+        self.await_log("Cannot follow .*unknown ca")
+        self.start("--replicaof", address, "--tls-auth-clients=no", "--tls-ca-cert-file=other-ca.crt")
+        self.await_log("Cannot follow .*certificate verify failed")
+        copy = self.client()
+        self.assertEqual(copy.info("replication")["snapshots_taken"], 0)
+        copy.config_set("tls-ca-cert-file", "ca.crt")
+        self.await_value(copy, "k", b"v")
+
+    def test_without_authorities_of_its_own_a_copy_trusts_those_of_the_system(self):
+        self.start()
+        self.client().set("k", "v")
+        flags = ["--replicaof", f"127.0.0.1:{self.port}", "--tls-auth-clients=no", "--tls-ca-cert-file", ""]
+        self.start(*flags)
+        self.await_log("Cannot follow .*certificate verify failed")
+        self.start(*flags, SSL_CERT_FILE="ca.crt")
+        self.await_value(self.client(), "k", b"v")
+
+    def test_a_copy_with_tls_sends_no_password_to_a_plain_port(self):
+        listener = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        self.start("--replicaof", f"127.0.0.1:{listener.getsockname()[1]}", MILLRACE_MASTERAUTH="hunter2")
+        plain = self.enterContext(listener.accept()[0])
+        plain.sendall(b"-ERR unknown command\r\n")
+        self.await_log("is that its tls-port")
+        self.assertNotIn(b"hunter2", plain.recv(1 << 20))
 
     def test_the_password_of_the_key_is_never_shown(self):
         self.start("--tls-key-file=locked.key", "--loglevel=debug", MILLRACE_TLS_KEY_FILE_PASS="hunter2")

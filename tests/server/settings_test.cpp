@@ -10,6 +10,7 @@
 #include "server/config/command_line.h"
 #include "server/config/declaration.h"
 #include "server/config/documents.h"
+#include "server/own_address.h"
 
 namespace millrace::server {
 namespace {
@@ -180,6 +181,15 @@ TEST(Settings, AnAnnouncedAddressNamesOneHost) {
   for (const char* text : {"0.0.0.0", "[::]:1", "*", "a:", ":1", "a b"}) {
     EXPECT_THAT(error_of({"--announce-address", text}), StartsWith("announce-address must be")) << text;
   }
+}
+
+TEST(Settings, WhatIsNotAnnouncedIsWorkedOut) {
+  EXPECT_EQ(own_address({}), "127.0.0.1:6379");
+  EXPECT_EQ(own_address({.bind = {"::"}}), "[::1]:6379");
+  EXPECT_EQ(own_address({.bind = {"127.0.0.1", "::", "10.0.0.1"}, .tls_port = 7}), "10.0.0.1:7");
+  EXPECT_EQ(own_address({.announce_address = "fd00::1"}), "[fd00::1]:6379");
+  EXPECT_EQ(own_address({.tls_port = 7, .announce_address = "a:8"}), "a:8");
+  EXPECT_EQ(own_address({.port = std::nullopt}), "unixsocket.invalid:1");
 }
 
 TEST(Settings, WhatAGroupOrACopyNeedsIsNamed) {
