@@ -16,6 +16,7 @@ int main(int argc, char** argv) {
     Invocation invocation = parse_command_line(argc, argv, environ);
     if (auto* settings = std::get_if<Settings>(&invocation)) return serve(std::move(*settings));
     if (const auto* tool = std::get_if<Tool>(&invocation)) return run_tool(*tool);
+    if (const auto* tool = std::get_if<GroupTool>(&invocation)) return run_group_tool(*tool);
     if (const auto* text = std::get_if<PrintText>(&invocation)) {
       fmt::print("{}", text->text);
       for (const std::string& note : text->notes) spdlog::warn("{}", note);

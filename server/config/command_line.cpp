@@ -10,6 +10,7 @@
 #include "server/config/config_file.h"
 #include "server/config/declaration.h"
 #include "server/config/documents.h"
+#include "server/config/group_options.h"
 #include "server/config/messages.h"
 #include "server/config/redis_conversion.h"
 #include "server/config/sources.h"
@@ -45,6 +46,7 @@ void describe_program(CLI::App& app) {
       ->check(refuse_flag_as_value);
   for (const Declaration& setting : declarations()) add_setting(app, setting);
   describe_tools(app);
+  describe_group_tools(app);
   app.add_subcommand("config", "Print the settings in force as TOML, or convert a redis.conf")
       ->fallthrough()
       ->footer("It takes the same flags and environment as the server. Secrets are never printed.")
@@ -146,6 +148,7 @@ Invocation parse_command_line(int argc, const char* const* argv, const char* con
   }
   const Variables variables{environment};
   if (app.got_subcommand("config")) return print_config(app, variables);
+  if (app.got_subcommand("group")) return group_tool_from(app, [&] { return settings_from(app, variables); });
   Settings settings = settings_from(app, variables);
   if (auto tool = tool_from(app, settings)) return *std::move(tool);
   return settings;

@@ -8,15 +8,10 @@
 #include "broker/base/text.h"
 #include "server/config/messages.h"
 #include "server/config/sources.h"
+#include "server/config/tool_flags.h"
 
 namespace millrace::server {
 namespace {
-
-CLI::Option* add_value(CLI::App& tool, const char* flag, const char* type, const char* help) {
-  return tool.add_option(flag, CLI::callback_t{}, help)->type_name(type);
-}
-
-void add_switch(CLI::App& tool, const char* flag, const char* help) { tool.add_flag(flag)->description(help); }
 
 CLI::App& add_tool(CLI::App& app, const char* name, const char* summary, const char* footer) {
   CLI::App& tool = *app.add_subcommand(name, summary)->allow_extras(false)->footer(footer);
@@ -30,12 +25,6 @@ CLI::App& add_copying_tool(CLI::App& app, const char* name, const char* summary,
   add_value(tool, "destination", "DIR", "A new or empty folder for the copy. A lone folder is taken for this one");
   add_value(tool, "--to", "DIR", "The same, as a flag");
   return tool;
-}
-
-std::optional<std::string> value_of(const CLI::App& tool, const char* flag) {
-  const CLI::Option* option = tool.get_option_no_throw(flag);
-  if (option == nullptr || option->results().empty()) return std::nullopt;
-  return option->results().back();
 }
 
 uint64_t position_of(const CLI::App& tool, const char* flag, uint64_t otherwise) {
@@ -150,11 +139,8 @@ moving::Import import_from(const CLI::App& given, Settings settings) {
                       .proto_max_bulk_len = settings.proto_max_bulk_len,
                       .client_query_buffer_limit = settings.client_query_buffer_limit};
   if (source.find("://") != std::string::npos) plan.source = address_from(given, source);
-  if (const auto text = value_of(given, "--quiet-seconds")) {
-    const int64_t seconds = parse_integer(*text).value_or(-1);
-    if (seconds < 0 || seconds > 3600) throw ConfigError{"--quiet-seconds must be from 0 to 3600, not " + quote(*text)};
-    plan.quiet_time = std::chrono::seconds{seconds};
-  }
+  if (const auto seconds = count_of(given, "--quiet-seconds", 0, 3600))
+    plan.quiet_time = std::chrono::seconds{*seconds};
   return plan;
 }
 

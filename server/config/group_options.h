@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+
+#include "server/group/group_tool.h"
+
+namespace CLI {  // NOLINT(readability-identifier-naming): CLI11 chooses this name.
+class App;
+}
+
+namespace millrace::server {
+
+/// Adds `group` and its subcommands.
+void describe_group_tools(CLI::App& app);
+
+/// The one that was given. It asks for the server's settings if it needs them. Throws ConfigError.
+GroupTool group_tool_from(const CLI::App& app, const std::function<Settings()>& read_settings);
+
+}  // namespace millrace::server
