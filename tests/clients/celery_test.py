@@ -1,4 +1,5 @@
 import gc
+import json
 import sys
 
 from celery import Celery
@@ -7,8 +8,12 @@ from fleet import FIRST_HELD_JOB, JOBS, FleetTestCase
 
 
 class CeleryTest(FleetTestCase):
+    def settings(self):
+        return {"broker_url": self.url, "result_backend": self.url}
+
     def test_every_accepted_task_gets_its_result_across_kill_9(self):
-        app = self.enterContext(Celery(broker=self.url, backend=self.url))
+        app = self.enterContext(Celery(config_source=self.settings()))
+        self.environment["CELERY_SETTINGS"] = json.dumps(self.settings())
         # A result unsubscribes when it is collected, and would wait long for a broker that has gone.
         self.addCleanup(gc.collect)
         results = [app.send_task("square", (number, number >= FIRST_HELD_JOB)) for number in JOBS]

@@ -8,6 +8,7 @@ import Redis from "ioredis";
 import { Broker } from "./broker.js";
 import { launchBrowser } from "./browser.js";
 import { until } from "./child.js";
+import { Group } from "./group.js";
 
 const markup = `<img src=//evil.invalid onerror=alert(1)>"'&#+%41`;
 /** It has markup, what is special in a URL, a byte that is not UTF-8, a NUL and a right-to-left override. */
@@ -15,7 +16,7 @@ const hostile = (name) => Buffer.concat([Buffer.from(name + markup), Buffer.of(0
 const shown = (name) => String.raw`${name}${markup}\xff\x00é\xe2\x80\xae`;
 const hour = 3_600_000;
 
-let broker, browser, redis, page, problems;
+let broker, browser, redis, page, problems, origins;
 
 before(async () => {
   [broker, browser] = await Promise.all([new Broker().start(), launchBrowser()]);
@@ -30,13 +31,14 @@ after(async () => {
 beforeEach(async () => {
   await redis.flushall();
   problems = [];
+  origins = [broker.dashboard];
   page = await browser.newPage();
   page.setDefaultTimeout(60_000);
   page.on("console", (message) => ["error", "warning"].includes(message.type()) && problems.push(message.text()));
   page.on("pageerror", (error) => problems.push(error.stack));
   page.on("dialog", (dialog) => problems.push(`a script ran: ${dialog.message()}`) && dialog.dismiss());
   await page.route(
-    (url) => url.origin !== broker.dashboard,
+    (url) => !origins.includes(url.origin),
     (route) => problems.push(`a request to ${route.request().url()}`) && route.abort(),
   );
 });
@@ -170,6 +172,44 @@ test("lists clients, and tails a channel until the page is left", async (context
   await follow("Clients");
   await see("subscribed", row("<script>alert(1)</script>"));
   await until(async () => (await subscribers()) === 1);
+});
+
+test("says nothing of roles on a broker that is alone", async () => {
+  await open("nodes");
+  await see("This broker is alone");
+  await follow("Overview");
+  await page.getByRole("link", { name: "Nodes" }).waitFor({ state: "detached" });
+  assert.equal(await page.locator(".role").count(), 0);
+});
+
+test("shows a group's roles, and sends a follower's actions to the leader", async (context) => {
+  const group = await new Group().start();
+  context.after(() => group.remove());
+  const leader = await group.settledLeader();
+  const follower = group.nodes.find((node) => node.port !== leader.port);
+  origins = [`http://127.0.0.1:${follower.http_port}`];
+  await group.ask(leader, "QDELAY", "later", "reminder", "IN", hour, "RPUSH", "mail", "x");
+
+  await page.goto(`${origins[0]}/#/schedule`);
+  await see("Follower · read-only");
+  await press("Cancel", row("reminder"));
+  await see(`Use the dashboard of its leader, the node ${leader.address}.`);
+  assert.equal(await dialog().count(), 0);
+
+  await follow("Nodes");
+  await see("3 of 3");
+  await see("Leader", row(leader.address));
+  await see("Follower", row("this node").filter({ hasText: follower.address }));
+
+  await group.ask(leader, "FAILOVER", "TO", "127.0.0.1", follower.port);
+  await see("Follower", row(leader.address));
+  await see("Greatest lag");
+  await see("Leader", page.locator(".role").filter({ hasNotText: "No" }));
+  await follow("Schedule");
+  await press("Cancel", row("reminder"));
+  await press("Cancel message");
+  await see("The message is cancelled.");
+  await page.goto("about:blank"); // Before the group goes.
 });
 
 test("asks for a login, and shows that user's keys only", async (context) => {

@@ -19,7 +19,10 @@ FIRST_HELD_JOB = 8
 class FleetTestCase(BrokerTestCase):
     def setUp(self):
         super().setUp()
-        self.url = f"redis://127.0.0.1:{self.port}/2"
+        self.prepare_workers(f"redis://127.0.0.1:{self.port}/2")
+
+    def prepare_workers(self, url):
+        self.url = url
         self.scratch = Path(self.enterContext(TemporaryDirectory(prefix="millrace-test-")))
         self.journal = self.scratch / "journal"
         self.journal.touch()
@@ -43,9 +46,12 @@ class FleetTestCase(BrokerTestCase):
     def started(self):
         return sorted(map(int, self.journal.read_text().split()))
 
-    def crash_mid_run(self, slots):
-        """Waits until each of the workers' `slots` is in a held job, restarts the broker, and lets the jobs go on."""
-        self.until(lambda: self.started() == list(range(FIRST_HELD_JOB + slots)))
+    def crash(self):
         self.kill_broker()
         self.start_broker()
+
+    def crash_mid_run(self, slots):
+        """Waits until each of the workers' `slots` is in a held job, crashes the broker, and lets the jobs go on."""
+        self.until(lambda: self.started() == list(range(FIRST_HELD_JOB + slots)))
+        self.crash()
         (self.scratch / "hold").unlink()

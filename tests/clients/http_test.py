@@ -24,6 +24,17 @@ def basic(user, password):
     return {"Authorization": "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()}
 
 
+def samples_of(test, text):
+    """Checks a page of metrics, and gives each series' value."""
+    checked = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
+    test.assertEqual((checked.returncode, checked.stdout + checked.stderr), (0, ""))
+    lines = [line for line in text.split("\n") if line and not line.startswith("#")]
+    samples = {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines)}
+    test.assertEqual(len(samples), len(lines))
+    test.assertTrue(all(name.startswith("millrace_") for name in samples))
+    return samples
+
+
 class HttpTestCase(unittest.TestCase):
     def setUp(self):
         self.folder = self.enterContext(tempfile.TemporaryDirectory(prefix="millrace-test-"))
@@ -75,14 +86,7 @@ class HttpTestCase(unittest.TestCase):
         return json.loads(response.text)
 
     def scrape(self):
-        text = self.fetch("/metrics").text
-        checked = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
-        self.assertEqual((checked.returncode, checked.stdout + checked.stderr), (0, ""))
-        lines = [line for line in text.split("\n") if line and not line.startswith("#")]
-        samples = {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines)}
-        self.assertEqual(len(samples), len(lines))
-        self.assertTrue(all(name.startswith("millrace_") for name in samples))
-        return samples
+        return samples_of(self, self.fetch("/metrics").text)
 
     def until(self, condition):
         """The deadline only keeps a failure from hanging."""

@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { Worker } from "bullmq";
 
-const connection = { host: "127.0.0.1", port: Number(process.argv[2]), retryStrategy: () => 50 };
+const [port, options = "{}"] = process.argv.slice(2);
+const connection = { host: "127.0.0.1", port: Number(port), retryStrategy: () => 50, ...JSON.parse(options) };
 const released = once(process, "message");
 process.on("disconnect", () => process.exit());
 

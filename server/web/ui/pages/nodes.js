@@ -1,5 +1,5 @@
 import { get } from "../lib/api.js";
-import { name } from "../lib/bytes.js";
+import { name, plainText } from "../lib/bytes.js";
 import { chartCard, growth, record } from "../lib/charts.js";
 import { h, region } from "../lib/dom.js";
 import { count, latency, plural, rate, short } from "../lib/format.js";
@@ -12,21 +12,29 @@ const history = [];
 let previous = null;
 
 const leads = ({ phase }) => phase === "leading" || phase === "stalled";
-const seconds = (value) => (value === 0 ? "0 s" : latency(value));
+const seconds = (value) => (value === 0 ? "0s" : latency(value));
 
 function syncCell(row) {
   if (!row.is_member) return h("span.muted", "plain copy");
   return row.is_in_sync ? "yes" : h("span.warning", "no");
 }
 
-const columnsFor = ({ group }) =>
+const isLinked = (row) => row.lag_seconds !== undefined;
+
+// What etcd last had of a follower may be old, and the leader knows better.
+function roleCell(row, self) {
+  const isCutOff = leads(self) && row.phase === "following" && !isLinked(row);
+  return isCutOff ? badge("Not connected", "danger") : badge(...phaseLook(row.phase));
+}
+
+const columnsFor = ({ group, rows: [self] }) =>
   [
     {
       title: "Node",
       style: "grow",
       cell: (row) => h("div.line", name(row.address), row.is_self && badge("this node")),
     },
-    { title: "Role", cell: (row) => badge(...phaseLook(row.phase)) },
+    { title: "Role", cell: (row) => roleCell(row, self) },
     group && { title: "In sync", cell: syncCell },
     { title: "Position", style: "number muted lesser", cell: (row) => count(row.position) },
     { title: "Batches behind", style: "number lesser", cell: (row) => figure(row.lag_batches, count) },
@@ -50,15 +58,15 @@ function summary(data, [self]) {
     ["This node", label, `committed to batch ${count(data.committed)}`, tone],
     group && ["In sync", `${inSync} of ${members.length}`, "writes take two", inSync < 2 && "danger"],
     leads(self)
-      ? ["Greatest lag", seconds(worst(rows, "lag_seconds")), `of ${plural(rows.length - 1, "follower")}`]
+      ? ["Greatest lag", seconds(worst(rows, "lag_seconds")), `of ${plural(rows.filter(isLinked).length, "follower")}`]
       : ["Leader heard", seconds(data.silence_seconds), "ago"],
-    group && ["Epoch", count(data.epoch), `${plural(data.leader_changes, "change")} of leader seen`],
+    group && ["Epoch", count(data.epoch), plural(data.leader_changes, "leader change")],
     group && ["etcd", reach, reachNote, reachTone],
   );
 }
 
 function alerts({ group, reaches_etcd: reachesEtcd, rows }) {
-  const hasNoSpare = leads(rows[0]) && rows.filter((row) => row.is_in_sync).length === 2;
+  const hasNoSpare = rows[0].phase === "leading" && rows.filter((row) => row.is_in_sync).length === 2;
   return [
     group &&
       !reachesEtcd &&
@@ -83,8 +91,8 @@ function list(data) {
 }
 
 function noteOn({ group, leader }) {
-  if (group) return h("span.line", "Group", name(group));
-  return leader ? h("span.line", "A read-only copy of", name(leader)) : "This broker has read-only copies";
+  if (group) return `Of the group ${plainText(group)}`;
+  return leader ? `A read-only copy of ${plainText(leader)}` : "This broker has read-only copies";
 }
 
 export function nodes(page) {

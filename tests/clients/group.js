@@ -1,0 +1,62 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+import Redis from "ioredis";
+
+import { until } from "./child.js";
+
+/** `millrace group try` on free ports and a temporary folder. It starts a node again soon after it has died. */
+export class Group {
+  folder = mkdtempSync(join(tmpdir(), "millrace-test-"));
+  #launcher;
+  #password;
+
+  async start(password) {
+    this.#password = password;
+    const env = { ...process.env, ...(password && { MILLRACE_REQUIREPASS: password }) };
+    this.#launcher = spawn(process.env.MILLRACE, ["group", "try", "--dir", this.folder, "--port", "0"], { env });
+    let log = "";
+    await new Promise((resolve, reject) => {
+      this.#launcher.once("exit", () => reject(new Error(log)));
+      for (const stream of [this.#launcher.stdout, this.#launcher.stderr])
+        stream.on("data", (text) => (log += text).includes("Ctrl-C") && resolve());
+    });
+    this.name = this.nodes[0].group;
+    return this;
+  }
+
+  /** Each has an `address`, `port`, `http_port` and `pid`. */
+  get nodes() {
+    return JSON.parse(readFileSync(join(this.folder, "running.json"))).nodes;
+  }
+
+  /** Sends one command to a node. */
+  async ask({ port }, ...words) {
+    const client = new Redis({ port, password: this.#password, enableReadyCheck: false, retryStrategy: null });
+    try {
+      return await client.on("error", () => {}).call(...words);
+    } finally {
+      client.disconnect();
+    }
+  }
+
+  /** Waits until every node is in sync, and gives the leader. */
+  async settledLeader() {
+    let leader;
+    const isSettled = async (node) => {
+      const info = await this.ask(node, "INFO", "replication").catch(() => "");
+      return info.includes("phase:leading") && info.match(/state=online.*in_sync=1/g)?.length === 2 && (leader = node);
+    };
+    await until(async () => (await Promise.all(this.nodes.map(isSettled))).some(Boolean));
+    return leader;
+  }
+
+  async remove() {
+    this.#launcher.kill();
+    await once(this.#launcher, "exit");
+    rmSync(this.folder, { recursive: true });
+  }
+}
