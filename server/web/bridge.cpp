@@ -2,6 +2,7 @@
 
 #include "broker/access/users.h"
 #include "broker/resp/resp_reply.h"
+#include "server/web/health.h"
 
 namespace millrace::web {
 namespace {
@@ -81,7 +82,7 @@ void Bridge::look(absl::FunctionRef<void(server::Broker&)> work) {
 void Bridge::cross(Purpose purpose, absl::FunctionRef<void(Session&)> work) {
   const auto ticket = std::make_shared<Ticket>();
   std::unique_lock lock{mutex_};
-  if (broker_ == nullptr) throw HttpError{status::unavailable, "The broker is recovering its data."};
+  if (broker_ == nullptr) throw HttpError{status::unavailable, Bytes{recovering}};
   if (!is_closed_) {
     // The engine takes the lock first thing, so it should not wake to find it held.
     lock.unlock();

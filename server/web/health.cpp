@@ -9,8 +9,6 @@ namespace {
 
 using cluster::Phase;
 
-constexpr View recovering = "The broker is recovering its data.";
-
 View hindrance_of(server::Broker& broker, const cluster::Status& node) {
   switch (node.phase) {
     case Phase::loading:
@@ -41,7 +39,7 @@ View check_readiness(server::Broker& broker) {
   if (const View hindrance = hindrance_of(broker, node); !hindrance.empty()) {
     throw HttpError{status::unavailable, Bytes{hindrance}};
   }
-  require_loaded(broker);
+  if (server::is_loading(broker)) throw HttpError{status::unavailable, Bytes{recovering}};
   if (node.phase == Phase::following) return "ready for reads: this node is a follower";
   // A shortage ends only if consumers can reach the broker, so it is no reason to take it out of service.
   if (broker.storage().is_out_of_disk()) return "ready for consumers only: disk space is short";
@@ -65,10 +63,6 @@ Bytes explain_refusal(const cluster::Status& node) {
   if (node.leader.empty()) return "Only the leader can change data, and this node knows of none.";
   return fmt::format("This node is a follower, and cannot change data. Use the dashboard of its leader, the node {}.",
                      node.leader);
-}
-
-void require_loaded(server::Broker& broker) {
-  if (server::is_loading(broker)) throw HttpError{status::unavailable, Bytes{recovering}};
 }
 
 }  // namespace millrace::web

@@ -4,6 +4,8 @@
 
 namespace millrace::web {
 
+constexpr View recovering = "The broker is recovering its data.";
+
 /// These give the line of a health check that passes, and otherwise throw HttpError.
 View check_readiness(server::Broker& broker);
 View check_leadership(server::Broker& broker);
@@ -12,7 +14,5 @@ View check_leadership(server::Broker& broker);
 Bytes explain_trouble(server::Broker& broker, const cluster::Status& node);
 /// Why it would refuse an action of the dashboard's. Empty if it would not.
 Bytes explain_refusal(const cluster::Status& node);
-/// Throws HttpError while only a part of the data is there.
-void require_loaded(server::Broker& broker);
 
 }  // namespace millrace::web

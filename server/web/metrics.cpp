@@ -1,6 +1,5 @@
 #include "server/web/metrics.h"
 
-#include "server/admin/standing.h"
 #include "server/web/figures.h"
 #include "server/web/node_metrics.h"
 #include "server/web/ranking.h"
@@ -124,21 +123,19 @@ Response metrics(const Caller& caller, Bridge& bridge, QueueWatch& queues) {
   std::optional<Viewer> viewer;
   std::optional<BrokerSample> sample;
   size_t bound = 0;
-  bool is_loading = false;
   bridge.visit(caller, Bridge::Purpose::read, [&](const Visit& visit) {
     viewer = viewer_of(visit);
     if (!viewer->sees_any()) visit.require({"INFO"});
     if (may_run(visit.engine(), visit.user(), "info")) sample = BrokerSample::read(visit.broker());
     bound = visit.broker().settings().metrics_max_queues;
-    is_loading = server::is_loading(visit.broker());
   });
 
   Exposition out;
   out.family("build_info", "Always 1.");
   out.sample(Exposition::labels({{"version", MILLRACE_VERSION}}), 1);
   if (sample) sample->write(out);
-  if (viewer->sees_any() && !is_loading) {
-    queues.read([&](const QueueBoard& board) {
+  if (viewer->sees_any()) {
+    queues.read_if_loaded([&](const QueueBoard& board) {
       write_board(out, board, *viewer, bound);
       if (!sample) return;
       out.single("queues_unlisted", "Queues that are past the limits of the index, and in no other figure.",

@@ -1,5 +1,6 @@
 #include "server/web/queue_watch.h"
 
+#include "server/admin/standing.h"
 #include "server/web/health.h"
 
 namespace millrace::web {
@@ -17,12 +18,18 @@ constexpr Duration longest_rest = 15s;
 }  // namespace
 
 void QueueWatch::read(absl::FunctionRef<void(const QueueBoard&)> use) {
-  const std::lock_guard lock{mutex_};
-  if (is_hurried_.exchange(false) || sweep_ || clock_.monotonic() >= next_sweep_) sweep();
-  use(board_);
+  if (!read_if_loaded(use)) throw HttpError{status::unavailable, Bytes{recovering}};
 }
 
-void QueueWatch::sweep() {
+bool QueueWatch::read_if_loaded(absl::FunctionRef<void(const QueueBoard&)> use) {
+  const std::lock_guard lock{mutex_};
+  const bool is_due = is_hurried_.exchange(false) || sweep_ || clock_.monotonic() >= next_sweep_;
+  if (is_due && !sweep()) return false;
+  use(board_);
+  return true;
+}
+
+bool QueueWatch::sweep() {
   const Instant start = clock_.monotonic();
   if (!sweep_) {
     sweep_.emplace();
@@ -32,8 +39,10 @@ void QueueWatch::sweep() {
   readings.reserve(readings_per_slice);
   Duration work{};
   while (!sweep_->is_done()) {
+    bool is_loading = false;
     bridge_.look([&](server::Broker& broker) {
-      require_loaded(broker);
+      is_loading = server::is_loading(broker);
+      if (is_loading) return;
       const Instant slice_start = clock_.monotonic();
       Duration spent{};
       while (!sweep_->is_done() && spent < sweep_slice && readings.size() < readings_per_slice) {
@@ -42,6 +51,7 @@ void QueueWatch::sweep() {
       }
       work += spent;
     });
+    if (is_loading) return false;
     board_.take(readings, clock_.unix_millis());
   }
   board_.take(readings, clock_.unix_millis());  // Those of a last slice whose commit was not waited for.
@@ -49,6 +59,7 @@ void QueueWatch::sweep() {
   sweep_.reset();
   // The first sweep reads every queue, and says nothing about how many change.
   next_sweep_ = start + std::clamp(board_.has_rates() ? work * rest_per_work : 0s, shortest_rest, longest_rest);
+  return true;
 }
 
 }  // namespace millrace::web

@@ -23,11 +23,13 @@ class QueueWatch {
 
   /// Sweeps if that is due, and gives `use` the board. Throws HttpError.
   void read(absl::FunctionRef<void(const QueueBoard&)> use);
+  /// The same, but it returns false instead of refusing while only a part of the data is there.
+  bool read_if_loaded(absl::FunctionRef<void(const QueueBoard&)> use);
   /// Has the next look sweep, so that it shows what an action has done.
   void hurry() { is_hurried_ = true; }
 
  private:
-  void sweep();
+  bool sweep();
 
   Bridge& bridge_;
   const Clock& clock_;

@@ -1,6 +1,5 @@
 // The pages that cover all queues. They are made from the board, away from the engine's thread.
 
-#include "server/admin/standing.h"
 #include "server/web/api/routes.h"
 #include "server/web/figures.h"
 #include "server/web/ranking.h"
@@ -153,12 +152,12 @@ Json show_overview(const Exchange& exchange) {
   Json overview = exchange.read([&](const Visit& visit) {
     viewer = viewer_of(visit);
     if (may_run(visit.engine(), visit.user(), "info")) figures = Figures::read(visit.broker());
-    return Json{{"now", visit.engine().now()}, {"is_loading", server::is_loading(visit.broker())}};
+    return Json{{"now", visit.engine().now()}};
   });
   if (figures) overview["figures"] = describe_figures(*figures);
-  if (!viewer->sees_any() || overview["is_loading"]) return overview;
+  if (!viewer->sees_any()) return overview;
 
-  exchange.queues.read([&](const QueueBoard& board) {
+  overview["is_loading"] = !exchange.queues.read_if_loaded([&](const QueueBoard& board) {
     const double unseen_rate = viewer->sees_all() ? board.unseen_rate() : 0;
     Totals all{.rate_in = unseen_rate, .rate_out = unseen_rate};
     Ranking<const QueueRow*> deepest{0, shown};
