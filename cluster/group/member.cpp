@@ -105,6 +105,8 @@ void Member::remember_peers() {
 }
 
 void Member::announce() {
+  // If it said that it was seeking, its successor would wait for it to connect.
+  if (is_stopping_ && !reign_) return;
   Presence presence{.phase = phase(), .epoch = epoch_, .has_joined = !local_.identity().group.empty()};
   if (presence.phase == Phase::seeking || presence.phase == Phase::stalled || presence.phase == Phase::halted) {
     presence.log_epoch = local_.last_epoch();

@@ -57,6 +57,15 @@ TEST_F(Handover, ComesBeforeAStopAndLeavesNoTail) {
   EXPECT_EQ(a.status().snapshots_taken, 0);
 }
 
+TEST_F(Handover, DoesNotWaitForALeaderThatIsSlowToExit) {
+  a.with_broker([](server::Broker& broker) { broker.node().prepare_to_stop(); });
+  await(a, Phase::seeking);
+  a.pause();
+  const Instant start = world.now();
+  EXPECT_EQ(run(await_leader_other_than(a), "RPUSH q 1"), "2");
+  EXPECT_LT(world.now() - start, 500ms);
+}
+
 class Force : public FormedGroupTest {
  protected:
   // It lacks the acknowledged '1'.
