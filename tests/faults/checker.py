@@ -1,6 +1,6 @@
 """The rules that a history and the final data must keep. Each function yields pairs of a broken rule and its evidence.
 
-Every value is written once, and nothing is removed, so the final data shows all that took effect, in its order."""
+Every message is written once and never removed, so the final data shows all that took effect, in its order."""
 
 import enum
 from collections import Counter, defaultdict
@@ -147,6 +147,14 @@ def check_schedule(ops, enqueued):
     """All that was scheduled has fallen due."""
     yield from check_presence(ops, enqueued)
     yield from check_tails(ops, enqueued)
+
+
+def check_ballast(ops, last, backlog_at_start, backlog):
+    """Each fill replaces the one value, of which `last` is left."""
+    if last and last not in {op.value for op in ops if op.outcome != Outcome.REFUSED}:
+        yield Broken.NEVER_WRITTEN, last
+    if backlog != backlog_at_start:
+        yield Broken.LOST, f"the backlog has changed, and has {len(backlog)} of {len(backlog_at_start)} values"
 
 
 def check_copies(copies):

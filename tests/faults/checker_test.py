@@ -2,7 +2,8 @@
 
 import unittest
 
-from checker import Broken, check_copies, check_pairs, check_queue, check_replies, check_schedule, check_stream
+from checker import (Broken, check_ballast, check_copies, check_pairs, check_queue, check_replies, check_schedule,
+                     check_stream)
 from history import Op, Outcome
 from nemesis import Episode
 from report import count_failovers, measure
@@ -121,6 +122,11 @@ class OtherRulesTest(RuleTest):
         ops = [write("a", UNKNOWN)]
         self.expect(check_pairs(ops, ["a"], []), Broken.TORN_PAIR)
         self.expect(check_pairs([*ops, got("read", [1, ["a"], 0, []])], ["a"], ["a"]), Broken.TORN_PAIR)
+
+    def test_ballast_is_what_was_written(self):
+        self.expect(check_ballast([write("a")], "a", ["0", "1"], ["0", "1"]))
+        self.expect(check_ballast([write("a")], "b", [], []), Broken.NEVER_WRITTEN)
+        self.expect(check_ballast([write("a")], "a", ["0", "1"], ["0"]), Broken.LOST)
 
     def test_nodes_are_equal(self):
         self.expect(check_copies({"one": {"list": [A]}, "two": {"list": [A]}}))

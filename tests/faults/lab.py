@@ -61,6 +61,8 @@ class Process:
     def terminate(self):
         self.expect_alive()
         self.child.terminate()
+
+    def await_exit(self):
         wait_for(f"{self.name} to stop", lambda: self.child.poll() is not None)
         if self.child.returncode != 0:
             raise Stuck(f"{self.name} answered SIGTERM with status {self.child.returncode}")

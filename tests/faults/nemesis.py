@@ -269,8 +269,9 @@ def hand_over(scene):
 
 @fault(2, is_planned=True)
 def terminate_leader(scene):
-    scene.linger(0)
     scene.leader.terminate()
+    scene.linger(0)
+    scene.leader.await_exit()
     scene.expect_writes()
 
 

@@ -45,6 +45,7 @@ def parse_options():
     parser.add_argument("--repeat", type=positive, default=1, help="how often to play --faults")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--rate", type=positive, default=15, help="steps a second of each client (default: 15)")
+    parser.add_argument("--backlog", type=positive, default=1, help="megabytes in an idle list (default: 1)")
     parser.add_argument("--flags", type=shlex.split, default=[], help="more flags for the nodes, as one argument")
     parser.add_argument("--dir", help="where to make the run's folder (default: the temporary folder)")
     parser.add_argument("--keep", action="store_true", help="keep that folder after a run that passes, too")
@@ -80,7 +81,8 @@ def examine(lab, options):
     group = lab.add_group("node")
     lab.heal()
     leader = group.wait_until_whole()
-    load = Load(every_workload(), [Discovery(group), Sticky(group)], [AnyNode(group)] * 2, options.rate, options.seed)
+    load = Load(every_workload(options.backlog), [Discovery(group), Sticky(group)], [AnyNode(group)] * 2, options.rate,
+                options.seed)
     load.start(lambda _: leader)
     time.sleep(1)
 

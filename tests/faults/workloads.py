@@ -145,24 +145,37 @@ class Schedule(Workload):
 
 
 class Ballast(Workload):
-    """Makes the log grow much faster than the data, so that compactions keep coming."""
+    """Makes the log grow much faster than the data, so that compactions keep coming. A backlog that nobody touches
+    makes snapshots take a while, and gives a small `maxmemory` something to spill."""
 
     kinds = ("fill",)
+    size, per_megabyte = 16384, 64
 
-    @staticmethod
-    def check(ops, ballast):
-        if ballast.strip() not in {op.value for op in ops}:
-            yield checker.Broken.NEVER_WRITTEN, ballast.strip()
+    def __init__(self, tag, megabytes):
+        super().__init__(tag)
+        self.backlog = [str(number) for number in range(megabytes * self.per_megabyte)]
+
+    def prepare(self, connection):
+        for start in range(0, len(self.backlog), self.per_megabyte):
+            values = self.backlog[start:start + self.per_megabyte]
+            connection.call("RPUSH", self.key("backlog"), *(value.ljust(self.size) for value in values))
+
+    def check(self, ops, last, backlog):
+        return checker.check_ballast(ops, last, self.backlog, backlog)
 
     def fill(self, client):
         value = next(client.values)
-        client.perform((Op(self.tag, "fill", value), [["SET", self.key("ballast"), value.ljust(16384)]]))
+        client.perform((Op(self.tag, "fill", value), [["SET", self.key("ballast"), value.ljust(self.size)]]))
 
     writers, readers = (fill,), ()
 
     def read(self, connection):
-        return {"ballast": connection.call("GET", self.key("ballast")) or ""}
+        starts = range(0, connection.call("LLEN", self.key("backlog")), self.per_megabyte)
+        pieces = (connection.call("LRANGE", self.key("backlog"), at, at + self.per_megabyte - 1) for at in starts)
+        return {"last": (connection.call("GET", self.key("ballast")) or "").rstrip(" "),
+                "backlog": [value.rstrip(" ") for piece in pieces for value in piece]}
 
 
-def every_workload(suffix=""):
-    return [kind(kind.__name__.lower() + suffix) for kind in (Queue, Stream, Pairs, Schedule, Ballast)]
+def every_workload(backlog_megabytes, suffix=""):
+    return [*(kind(kind.__name__.lower() + suffix) for kind in (Queue, Stream, Pairs, Schedule)),
+            Ballast("ballast" + suffix, backlog_megabytes)]
