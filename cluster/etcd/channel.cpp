@@ -13,6 +13,8 @@
 #include <array>
 #include <thread>
 
+#include "broker/net/tls_stream.h"
+
 namespace millrace::cluster::etcd {
 namespace {
 
@@ -31,6 +33,13 @@ std::vector<Bytes> look_up(const Bytes& host, int flags) {
   }
   ::freeaddrinfo(found);
   return addresses;
+}
+
+// A failed read or write leaves its cause only in errno.
+Bytes take_openssl_cause() {
+  const int number = errno;
+  if (ERR_peek_error() != 0) return take_tls_error();
+  return number == 0 ? "the connection was closed" : std::generic_category().message(number);
 }
 
 // A watch may be quiet for days, and only the kernel's probes show that its path has gone.

@@ -1,11 +1,12 @@
 #include "cluster/etcd/endpoints.h"
 
 #include <fmt/core.h>
-#include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+
+#include "broker/net/tls_stream.h"
 
 namespace millrace::cluster::etcd {
 namespace {
@@ -23,7 +24,7 @@ Endpoint parse_endpoint(View url) {
 }
 
 void require_usable(int result, const Bytes& path) {
-  if (result != 1) throw std::runtime_error{fmt::format("cannot use {} for etcd: {}", path, take_openssl_cause())};
+  if (result != 1) throw std::runtime_error{fmt::format("cannot use {} for etcd: {}", path, take_tls_error())};
 }
 
 std::shared_ptr<SSL_CTX> load_tls_context(const EtcdOptions& options) {
@@ -48,20 +49,6 @@ std::shared_ptr<SSL_CTX> load_tls_context(const EtcdOptions& options) {
 }
 
 }  // namespace
-
-// The first error is the cause, and the others say who passed it on.
-Bytes take_openssl_cause() {
-  int number = errno;
-  const unsigned long error = ERR_get_error();
-  ERR_clear_error();
-  if (ERR_SYSTEM_ERROR(error)) {
-    number = ERR_GET_REASON(error);
-  } else if (error != 0) {
-    const char* reason = ERR_reason_error_string(error);
-    return reason != nullptr ? reason : "an error in TLS";
-  }
-  return number == 0 ? "the connection was closed" : std::generic_category().message(number);
-}
 
 Endpoints::Endpoints(EtcdOptions options) : options_{std::move(options)} {
   std::ranges::transform(options_.urls, std::back_inserter(members_), parse_endpoint);

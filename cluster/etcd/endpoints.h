@@ -59,7 +59,4 @@ class Endpoints {
   Instant loaded_at_;
 };
 
-/// Why this thread's last call to OpenSSL failed.
-Bytes take_openssl_cause();
-
 }  // namespace millrace::cluster::etcd

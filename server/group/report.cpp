@@ -25,6 +25,14 @@ Verdict judge(const cluster::GroupRecords& records, const std::vector<NodeFindin
   using cluster::Phase;
   if (nodes.empty() && records.state_revision == 0) return {down, "etcd knows no node of a group of this name"};
   const auto leader = leader_in(records);
+  const auto is_following = [](const NodeFindings& node) {
+    return node.presence && node.is_in_sync == true && node.presence->phase == Phase::following;
+  };
+  const auto followers = std::ranges::count_if(nodes, is_following);
+  if (!leader && followers > 0 && !records.nodes.contains(records.state->leader)) {
+    return {degraded, fmt::format("{} is not in touch with etcd, but its followers still hear from it",
+                                  cluster::address_of(records.state->leader))};
+  }
   if (!leader) {
     const Bytes vacancy = cluster::explain_vacancy(records);
     return {down, vacancy.empty() ? "No node leads yet" : vacancy};
@@ -36,14 +44,9 @@ Verdict judge(const cluster::GroupRecords& records, const std::vector<NodeFindin
                                   cluster::address_of(*leader))};
   }
   if (!is_serving(records)) return {down, "The leader waits for a second node to be in sync"};
-  const auto is_well = [&](const NodeFindings& node) {
-    return node.presence && node.is_in_sync == true &&
-           (node.member == leader || node.presence->phase == Phase::following);
-  };
-  const auto well = std::ranges::count_if(nodes, is_well);
-  if (well < 2) return {down, "No follower of the in-sync set is following"};
-  if (well == 2) return {degraded, "Only two nodes are in sync, so the loss of either would stop writes"};
-  if (well < std::ssize(nodes)) return {degraded, "Not every node is in sync"};
+  if (followers == 0) return {degraded, "etcd knows of no follower that is in sync and following"};
+  if (followers == 1) return {degraded, "Only two nodes are in sync, so the loss of either would stop writes"};
+  if (followers + 1 < std::ssize(nodes)) return {degraded, "Not every node is in sync"};
   return {healthy};
 }
 

@@ -42,6 +42,11 @@ class GroupToolsTest(unittest.TestCase):
         with redis.Redis(port=node["port"], password=self.password, decode_responses=True) as client:
             return client.execute_command(*words)
 
+    def call_etcd(self, method, **fields):
+        request = {name: base64.b64encode(text.encode()).decode() for name, text in fields.items()}
+        with urllib.request.urlopen(f"{self.group.etcd}/v3/kv/{method}", json.dumps(request).encode()) as answer:
+            return json.load(answer)
+
     def followers(self):
         leader = self.group.leader()
         return [node for node in self.group.nodes() if node != leader]
@@ -55,7 +60,7 @@ class GroupToolsTest(unittest.TestCase):
         first = group.leader()
         self.ask(first, "RPUSH", "queue", "kept")
         for node in group.nodes():
-            self.assertIn(f"{node['address']}", group.output())
+            self.assertIn(node["address"], group.output())
             with urllib.request.urlopen(f"http://127.0.0.1:{node['http_port']}/healthz") as answer:
                 self.assertEqual(answer.status, 200)
         self.assert_ends(millrace("group", "try", "--dir", self.folder), 1, "is in use")
@@ -83,13 +88,17 @@ class GroupToolsTest(unittest.TestCase):
         group = self.start("--restart-seconds", "3600", MILLRACE_REQUIREPASS="hunter2")
         leader, (second, third) = group.leader(), self.followers()
         self.ask(leader, "SET", "key", "value")
-        position = self.ask(leader, "INFO", "replication")["master_repl_offset"]
-        nodes = by_address(group.await_status(lambda it: {node["position"] for node in it["nodes"]} == {position}))
+
+        def is_level(status):
+            position = self.ask(leader, "INFO", "replication")["master_repl_offset"]
+            return all(node["position"] == position and not node["behind"] for node in status["nodes"])
+
+        nodes = by_address(group.await_status(is_level))
         self.assertEqual([nodes[second["address"]][field] for field in ("phase", "in_sync", "behind")],
                          ["following", True, 0])
         table = group.run("status")
         self.assert_ends(table, 0, "is healthy")
-        self.assertRegex(table.stdout, rf"{leader['address']} +leading +yes +{position}")
+        self.assertRegex(table.stdout, rf"{leader['address']} +leading +yes +[1-9]")
 
         locked_out = group.run("status", "--json", env=os.environ | {"MILLRACE_REQUIREPASS": "hunter3"})
         self.assert_ends(locked_out, 0, "WRONGPASS")
@@ -146,13 +155,25 @@ class GroupToolsTest(unittest.TestCase):
         group = self.start()
         leader, (follower, _) = group.leader(), self.followers()
         self.ask(leader, "SET", "key", "kept")
-        deletion = {"key": base64.b64encode(f"/millrace/groups/{group.name}/state".encode()).decode()}
-        urllib.request.urlopen(group.etcd + "/v3/kv/deleterange", json.dumps(deletion).encode()).close()
+        self.call_etcd("deleterange", key=f"/millrace/groups/{group.name}/state")
         self.assert_ends(group.run("status"), DEGRADED, f"millrace group force {leader['address']}")
         self.assert_ends(group.run("force", follower["address"], "--yes"), 1, "still leads")
         self.assert_ends(group.run("force", leader["address"], "--yes"), 0, "no acknowledged write is lost")
         self.assertEqual(group.await_health()["leader"], leader["address"])
         self.assertEqual(self.ask(leader, "GET", "key"), "kept")
+
+    def test_a_leader_that_etcd_has_lost_sight_of_is_not_called_down(self):
+        group = self.start()
+        leader = group.leader()
+        folder_id = by_address(group.status())[leader["address"]]["folder_id"]
+        # The same records under another name, where no node puts the leader's back.
+        prefix = f"/millrace/groups/{group.name}/"
+        for pair in self.call_etcd("range", key=prefix, range_end=prefix + "~")["kvs"]:
+            key, value = (base64.b64decode(pair[part]).decode() for part in ("key", "value"))
+            if not key.endswith(folder_id):
+                self.call_etcd("put", key=key.replace(prefix, "/millrace/groups/copy/"), value=value)
+        self.assert_ends(millrace("group", "status", "--group", "copy", "--etcd", group.etcd), DEGRADED,
+                         f"{leader['address']} is not in touch with etcd")
 
     def test_mistakes_are_explained(self):
         taken = self.enterContext(socket.create_server(("127.0.0.1", 0))).getsockname()[1]

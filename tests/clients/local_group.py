@@ -85,7 +85,7 @@ class LocalGroup:
         return self.await_status(lambda status: status["health"] == "healthy")
 
     def leader(self):
-        return self.node(self.await_status(lambda status: status["health"] != "down")["leader"])
+        return self.node(self.await_status(lambda status: status["health"] != "down" and status["leader"])["leader"])
 
     def kill(self, node):
         """kill -9. The launcher starts it again after --restart-seconds."""

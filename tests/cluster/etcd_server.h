@@ -1,27 +1,15 @@
 #pragma once
 
-#include <arpa/inet.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <thread>
 
 #include "cluster/etcd/client.h"
+#include "server/group/ports.h"
 #include "tests/support/server_process.h"
 
 namespace millrace::test {
-
-inline uint16_t unused_port() {
-  const int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  socklen_t size = sizeof address;
-  auto* const generic = reinterpret_cast<sockaddr*>(&address);
-  const bool is_bound = bind(probe, generic, size) == 0 && getsockname(probe, generic, &size) == 0;
-  close(probe);
-  if (!is_bound) throw std::runtime_error{"no port is free"};
-  return ntohs(address.sin_port);
-}
 
 inline bool comes_true(const std::function<bool()>& condition) {
   const Instant deadline = std::chrono::steady_clock::now() + std::chrono::seconds{30};
@@ -34,8 +22,10 @@ inline bool comes_true(const std::function<bool()>& condition) {
 
 /// One member of a real etcd on the loopback address. It is alone unless it is given another --initial-cluster.
 class EtcdServer {
+  group::ReservedPorts ports_;
+
  public:
-  explicit EtcdServer(View scheme = "http") : url{fmt::format("{}://127.0.0.1:{}", scheme, unused_port())} {
+  explicit EtcdServer(View scheme = "http") : url{fmt::format("{}://127.0.0.1:{}", scheme, ports_.reserve_or_any(0))} {
     std::signal(SIGPIPE, SIG_IGN);
   }
 
@@ -75,7 +65,7 @@ class EtcdServer {
 
  private:
   TempFolder folder_;
-  Bytes peer_url_ = fmt::format("http://127.0.0.1:{}", unused_port());
+  Bytes peer_url_ = fmt::format("http://127.0.0.1:{}", ports_.reserve_or_any(0));
   std::optional<Process> process_;
 };
 
