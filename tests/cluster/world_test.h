@@ -118,14 +118,13 @@ class GroupTest : public WorldTest {
   /// The first letters of the members' addresses, as etcd has them.
   Bytes in_sync() {
     Bytes letters;
-    for (const auto state = world.records_of(group).state; const Bytes& member : state.value().in_sync)
-      letters += member.front();
+    for (const Bytes& member : world.state_of(group).value().in_sync) letters += member.front();
     return letters;
   }
   void await_in_sync(View letters, Place place = Place::current()) {
     await([&] { return in_sync() == letters; }, 30s, place);
   }
-  uint32_t epoch() { return world.records_of(group).state.value().epoch; }
+  uint32_t epoch() { return world.state_of(group).value().epoch; }
   void give_proposals(sim::Etcd::Fate fate) {
     world.etcd.choose_fate = [fate](const sim::Host& /*host*/) { return fate; };
   }

@@ -30,17 +30,26 @@ class GroupSimulation {
     world_.network.socket_buffer = random_.below(2) == 0 ? 8 * kib : 256 * kib;
     world_.etcd.most_delay = std::array<Duration, 3>{3ms, 30ms, 400ms}[random_.below(3)];
     world_.etcd.lease_time = world_.between(2s, 8s);
+    // A seed with few kinds of fault repeats them, and so gets deeper than one with all.
+    for (Fault& fault : faults_) fault.weight *= std::array{0, 1, 1, 5}[random_.below(4)];
+    ++faults_.front().weight;
     const uint64_t odds = std::array{4, 10, 1000}[random_.below(3)];
     world_.etcd.choose_fate = [this, odds](const sim::Host& /*host*/) {
-      const uint64_t fate = random_.below(odds);
-      return fate < 4 ? static_cast<Etcd::Fate>(fate) : Etcd::Fate::answered;
+      // The moments around a change in etcd are the ones that matter most.
+      if (random_.below(4) == 0) world_.after(world_.between(0s, 50ms), [this] { inject_fault(); });
+      const auto fate = random_.below(odds) < 3 ? static_cast<Etcd::Fate>(1 + random_.below(3)) : Etcd::Fate::answered;
+      if (fate == Etcd::Fate::held) {
+        later([this] { tally_["late proposals that were made"] += world_.etcd.land_held_proposals(); });
+      }
+      return fate;
     };
   }
 
   void run() {
     step();
-    plan_faults(faults_per_seed);
-    while (!is_calm_ && failure_.empty()) world_.run_for(100ms);
+    while (faults_left_ > 0 && failure_.empty()) await_next_fault();
+    world_.run_for(world_.between(0s, 3s));
+    is_calm_ = true;
     if (failure_.empty()) recover();
     if (!failure_.empty()) throw SimulationFailure{failure_};
     check();
@@ -55,9 +64,10 @@ class GroupSimulation {
 
   // A failure is noted and not thrown, since a machine that waits for its disk may be further up the stack.
   void step() {
-    world_.after(20ms, [this] { step(); });
+    world_.after(world_.between(1ms, 40ms), [this] { step(); });
     try {
       for (GroupClient& client : clients_) client.step();
+      check_members();
     } catch (const SimulationFailure& failure) {
       fail(failure.what());
     }
@@ -71,6 +81,28 @@ class GroupSimulation {
         awaiting_start_.erase(&machine);
         start(machine);
       });
+    }
+  }
+
+  // A broken rule loses a write only if further faults come in time. This sees it without them.
+  void check_members() {
+    std::map<cluster::MemberId, uint64_t> positions;
+    const uint64_t before = committed_;
+    for (const Machine& machine : world_.machines) {
+      const cluster::Status status = machine.status();
+      committed_ = std::max(committed_, status.committed);
+      const bool has_data_open = status.phase != Phase::loading && status.position > 0;
+      if (has_data_open && &machine != damaged_)
+        positions[cluster::member_id(status.address, status.folder_id)] = status.position;
+    }
+    const auto& state = world_.state_of(group);
+    if (!state || has_forced_) return;
+    if (committed_ > before && state->in_sync.size() < 2) fail("a set of one has committed a batch");
+    for (const auto& [member, position] : positions) {
+      if (position < committed_ && (state->in_sync.contains(member) || member == state->leader)) {
+        fail(fmt::format("{} is in sync at batch {}, though {} is committed", cluster::address_of(member), position,
+                         committed_));
+      }
     }
   }
 
@@ -113,22 +145,24 @@ class GroupSimulation {
     later([this] { world_.network.heal(); });
   }
 
-  void plan_faults(int count) {
-    world_.after(world_.between(0s, std::array<Duration, 3>{50ms, 1s, 4s}[random_.below(3)]), [this, count] {
-      is_calm_ = count == 0;
-      if (is_calm_) return;
-      plan_faults(count - 1);
-      inject_fault();
-    });
+  // Faults often wait for the group to get over the last, or it would spend most of its time with no leader.
+  void await_next_fault() {
+    const Instant patience_ends = world_.now() + (random_.below(2) == 0 ? 0s : 8s);
+    world_.run_until([&] { return world_.now() >= patience_ends || world_.leader_of(group); }, 10s, 100ms);
+    // As an event, it can come while a machine waits for its disk.
+    const Duration delay = world_.between(0s, std::array<Duration, 3>{50ms, 1s, 3s}[random_.below(3)]);
+    world_.after(delay, [this] { inject_fault(); });
+    world_.run_for(delay);
   }
 
   void inject_fault() {
+    if (faults_left_ == 0) return;
+    --faults_left_;
     for (const Machine& machine : world_.machines) {
       const cluster::Status status = machine.status();
       if (status.phase == Phase::halted) fail(fmt::format("{} halted: {}", machine.address(), status.trouble));
     }
     if (damaged_ && is_mended()) damaged_ = nullptr;
-    if (random_.below(3) == 0) tally_["late proposals that were made"] += world_.etcd.land_held_proposals();
 
     uint64_t total = 0;
     for (const Fault& fault : faults_) total += fault.weight;
@@ -143,7 +177,7 @@ class GroupSimulation {
 
   // No rule can save a write of which every copy is destroyed, so only one machine is damaged at a time.
   bool may_damage(const Machine& machine) {
-    const auto state = world_.records_of(group).state;
+    const auto& state = world_.state_of(group);
     if (damaged_ || machine.host().state != sim::Host::State::running || !state || state->in_sync.size() < 2)
       return false;
     ++tally_["folders damaged"];
@@ -293,6 +327,8 @@ class GroupSimulation {
   std::set<const Machine*> awaiting_start_;
   const Machine* damaged_ = nullptr;
   uint64_t mended_at_ = 0;  // Once it has committed this batch.
+  uint64_t committed_ = 0;
+  int faults_left_ = faults_per_seed;
   bool is_calm_ = false;
   bool has_forced_ = false;
   Bytes failure_;

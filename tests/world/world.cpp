@@ -29,12 +29,19 @@ GroupRecords World::records_of(View group) const {
   return GroupRecords::read(etcd.read(GroupRecords::prefix_of(group)));
 }
 
+const std::optional<cluster::GroupState>& World::state_of(View group) {
+  const cluster::Entries found = etcd.read(GroupRecords::prefix_of(group).append(GroupRecords::state_key));
+  const auto [state, is_new] = states_.try_emplace(found.empty() ? "" : found.begin()->second.value);
+  if (is_new) state->second = records_of(group).state;
+  return state->second;
+}
+
 Machine* World::leader_of(View group) {
   const auto leader = std::ranges::find_if(machines, [&](const Machine& machine) {
     const cluster::Status status = machine.status();
     if (status.group != group || status.phase != cluster::Phase::leading || status.committed < status.position)
       return false;
-    const auto state = records_of(group).state;
+    const auto& state = state_of(group);
     return state && state->leader == member_id_of(machine) && state->epoch == status.epoch;
   });
   return leader == machines.end() ? nullptr : &*leader;

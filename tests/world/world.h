@@ -20,6 +20,8 @@ class World : public Timeline {
   void isolate(const Machine& machine);
 
   cluster::GroupRecords records_of(View group) const;
+  /// The same as its `state`, but cheap.
+  const std::optional<cluster::GroupState>& state_of(View group);
   /// The machine that etcd names, if it says itself that it leads that epoch and has committed all that it has.
   Machine* leader_of(View group);
   /// Whether the group has such a leader, and all its machines that are up are in sync and have the same log.
@@ -34,6 +36,9 @@ class World : public Timeline {
   Network network{*this};
   Etcd etcd{*this, network};
   std::list<Machine> machines;
+
+ private:
+  std::map<Bytes, std::optional<cluster::GroupState>> states_;  // By their text.
 };
 
 cluster::MemberId member_id_of(const Machine& machine);
