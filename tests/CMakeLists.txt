@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
-include(GoogleTest)
+
+# The linter reads the settings that lie above each folder's generated source.
+configure_file(.clang-tidy .clang-tidy COPYONLY)
 
 # Where `./dev test` unpacks programs that it does not install.
 set(with_tools PATH=path_list_append:${PROJECT_SOURCE_DIR}/build/tools/usr/bin)
@@ -16,7 +18,17 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS access/*.cpp broker/*.cpp cluster/*.
 add_executable(millrace-tests ${sources})
 target_link_libraries(millrace-tests PRIVATE millrace_test_support GTest::gmock_main)
 millrace_compile_by_folder(millrace-tests)
-gtest_discover_tests(millrace-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300 ENVIRONMENT_MODIFICATION ${with_tools})
+# Optimising the tests' own code takes longer than running it. The product and the simulators stay as they are built.
+target_compile_options(millrace-tests PRIVATE -O0)
+
+# Under ASan, starting a process takes longer than most tests. The log of a shard that hangs ends with the test's name.
+set(shards 16)
+foreach(shard RANGE 1 ${shards})
+  math(EXPR index "${shard} - 1")
+  add_test(NAME googletest.${shard} COMMAND millrace-tests)
+  set_tests_properties(googletest.${shard} PROPERTIES TIMEOUT 300 ENVIRONMENT_MODIFICATION ${with_tools}
+                       ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
+endforeach()
 
 # The tests under process/ run these programs.
 add_dependencies(millrace-tests millrace example-worker-fleet example-chat-room example-delayed-tasks)

@@ -7,7 +7,11 @@ namespace {
 
 TEST(GroupSimulation, WhatClientsWereToldSurvivesEveryKindOfFault) {
   Tally tally;
-  simulate_groups(1, 8, tally);
+#ifdef NDEBUG
+  simulate_groups(1, 40, tally);
+#else
+  simulate_groups(1, 6, tally);  // Without optimisation, each takes several times as long.
+#endif
   for (const char* kind : {"writes acknowledged", "writes left in doubt", "reads", "jobs taken",
                            "published messages heard", "error: NOREPLICAS", "folders damaged"}) {
     EXPECT_GT(tally[kind], 0) << kind;

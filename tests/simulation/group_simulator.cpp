@@ -47,6 +47,7 @@ class GroupSimulation {
 
   void run() {
     step();
+    watch_for_spinning();
     while (faults_left_ > 0 && failure_.empty()) await_next_fault();
     world_.run_for(world_.between(0s, 3s));
     is_calm_ = true;
@@ -103,6 +104,13 @@ class GroupSimulation {
         fail(fmt::format("{} is in sync at batch {}, though {} is committed", cluster::address_of(member), position,
                          committed_));
       }
+    }
+  }
+
+  void watch_for_spinning() {
+    world_.after(500ms, [this] { watch_for_spinning(); });
+    for (Machine& machine : world_.machines) {
+      if (std::exchange(machine.turns, 0) > 8000) fail(machine.address() + " does not sleep:" + world_.describe());
     }
   }
 
