@@ -89,6 +89,12 @@ TEST_F(CatchingUp, ASnapshotSurvivesACrashAtEachStep) {
   EXPECT_GT(steps, 20);
 }
 
+TEST_F(CatchingUp, AFollowerServesReadsAsSoonAsItHasCaughtUp) {
+  restart(c);
+  await([&] { return c.status().committed == a.status().position; });
+  EXPECT_EQ(run(c, "LLEN q"), "1");
+}
+
 TEST_F(CatchingUp, AReturningFollowerGetsOnlyWhatItMissed) {
   fill(a, 256 * kib);
   compact(a);

@@ -33,6 +33,16 @@ TEST_F(Followers, HideWhatHasExpiredWithoutChangingTheirData) {
   EXPECT_EQ(agreed_list(), "['0']");
 }
 
+TEST_F(Followers, WakeReadersOnceTheEntryIsCommitted) {
+  Client reader = begin(b, "XREAD BLOCK 0 STREAMS s 0");
+  c.pause();
+  Client producer = begin(a, "XADD s 1-0 f v");
+  world.run_for(500ms);
+  EXPECT_EQ(reader.receive(), "");
+  c.resume();
+  EXPECT_EQ(reader.await(), "[['s', [['1-0', ['f', 'v']]]]]");
+}
+
 TEST_F(Followers, RingNoAlarms) {
   run(a, "QDELAY later m IN 100 RPUSH q 1");
   settle();
