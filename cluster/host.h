@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "broker/base/bytes.h"
+#include "broker/base/hash_slot.h"
 
 namespace millrace::persistence {
 class Storage;
@@ -34,6 +34,8 @@ class Host {
   virtual void on_demotion() = 0;
 
   virtual void forward_messages_to(Forward forward) = 0;
+  virtual void broadcast_with(std::function<void(View channel, View payload)> broadcast) = 0;
+  virtual void on_slots_lost(const SlotSet& slots) = 0;
   virtual void publish_here(bool is_sharded, View channel, View payload) = 0;
   virtual Login login() const = 0;
 };

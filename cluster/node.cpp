@@ -6,16 +6,17 @@
 #include "cluster/follower_waits.h"
 #include "cluster/group/member.h"
 #include "cluster/replication/plain_roles.h"
+#include "cluster/shards/shard.h"
 
 namespace millrace::cluster {
 namespace {
 
 constexpr std::chrono::milliseconds time_between_answers{10};
 
-void replicate(Node& node, Call& call, int64_t version) {
+void replicate(Node& node, Call& call, int64_t version, Purpose purpose) {
   refuse_in_transaction(call.session);
   if (version != wire::version) refuse(fmt::format("ERR this node speaks version {} of replication", wire::version));
-  node.accept(call.session);
+  node.accept(call.session, purpose);
 }
 
 }  // namespace
@@ -56,7 +57,8 @@ class Node::Parts final : public Replication {
 
   void play(std::unique_ptr<Role> next) {
     role = std::move(next);
-    member = dynamic_cast<Member*>(role.get());
+    shard = dynamic_cast<Shard*>(role.get());
+    member = shard ? &shard->member() : dynamic_cast<Member*>(role.get());
     is_original = dynamic_cast<Original*>(role.get()) != nullptr;
     local.engine().replicate_with(*this);
   }
@@ -71,6 +73,7 @@ class Node::Parts final : public Replication {
   FollowerWaits waits;
   std::unique_ptr<Role> role;  // Null for a lone broker that has never had a copy.
   Member* member = nullptr;
+  Shard* shard = nullptr;
   bool is_original = true;
   std::optional<Bytes> wanted_original;  // By REPLICAOF. Empty for NO ONE.
   bool is_in_turn = false;
@@ -102,9 +105,11 @@ class Node::Parts final : public Replication {
 
 Node::Node(Registry& registry, Engine& engine, Host& host) : engine_{engine}, host_{host} {
   registry.add_type<EpochHistory, BeginEpoch>();
+  register_shard_effects(registry);
   registry.group("replication")
       .in_categories("")
-      .add<replicate>({"REPLICATE", "version", "Turns the connection into a follower's link. It is for nodes alone.",
+      .add<replicate>({"REPLICATE", "version LOG|SLOTS|MESSAGES",
+                       "Turns the connection into a link between nodes. It is not for clients.",
                        Flags::admin | Flags::no_script | Flags::unqueued},
                       this);
 }
@@ -136,8 +141,8 @@ void Node::start(persistence::Disk& disk, NodeOptions options) {
   }
   engine_.set_service({Service::Level::none, "LOADING Millrace is loading the dataset in memory"});
   if (wanted.group.empty()) return parts_->play_copy(wanted.replicaof, false);
-  parts_->play(std::make_unique<Member>(local, parts_->source, *wanted.dialer, *wanted.coordinator, wanted.group,
-                                        wanted.address));
+  if (!wanted.cluster.empty()) return parts_->play(std::make_unique<Shard>(local, parts_->source, wanted));
+  parts_->play(std::make_unique<Member>(local, parts_->source, *wanted.coordinator, wanted));
 }
 
 void Node::note_loading() {
@@ -159,6 +164,8 @@ void Node::stop() {
 void Node::distrust_data() {
   if (parts_) parts_->local.distrust();
 }
+
+const ClusterRecords* Node::cluster() const { return parts_ && parts_->shard ? &parts_->shard->records() : nullptr; }
 
 bool Node::is_leader() const { return parts_->is_original || parts_->source.is_leading(); }
 
@@ -201,11 +208,13 @@ OrWait<int64_t> Node::await_followers(Session& session, int64_t wanted, bool syn
   return parts_->waits.await({session.id, parts_->horizon(), wanted, synced}, timeout, std::move(answer));
 }
 
-void Node::accept(Session& session) {
+void Node::accept(Session& session, Purpose purpose) {
+  if (purpose != Purpose::log && !parts_->shard) refuse("ERR it is in no cluster");
   if (!parts_->options.has_log) refuse("ERR it has no log to send, since appendonly is no");
   std::unique_ptr<Link> link = session.hand_over();
   if (!link) refuse("ERR REPLICATE cannot be pipelined");
   link->send("+OK\r\n", {});
+  if (purpose != Purpose::log) return parts_->shard->accept(purpose, std::move(link));
   if (!parts_->role) parts_->play_original();
   parts_->source.accept(std::move(link));
 }

@@ -5,10 +5,10 @@
 
 #include "broker/commands/wait.h"
 #include "cluster/host.h"
+#include "cluster/node_options.h"
 #include "cluster/status.h"
 
 namespace millrace {
-class Dialer;
 class Engine;
 class Registry;
 class Session;
@@ -20,22 +20,13 @@ class Disk;
 
 namespace millrace::cluster {
 
-class Coordinator;
-
-struct NodeOptions {
-  Bytes address;    // At which others reach it.
-  Bytes group;      // Empty for none.
-  Bytes replicaof;  // Empty for none.
-  bool has_log = true;
-  /// The seams. The first is needed to follow, and the second to be in a group.
-  Dialer* dialer = nullptr;
-  Coordinator* coordinator = nullptr;
-};
+struct ClusterRecords;
+enum class Purpose : uint8_t;
 
 /// A broker among others. One that has nothing to do with any other pays nothing for it.
 class Node {
  public:
-  /// Registers the type that holds the log's epochs, and REPLICATE.
+  /// Registers the types and effects of replication and shards, and REPLICATE.
   Node(Registry& registry, Engine& engine, Host& host);
   ~Node();
 
@@ -52,6 +43,8 @@ class Node {
   void distrust_data();
 
   Status status() const;
+  /// As this node last saw them. Null outside a cluster.
+  const ClusterRecords* cluster() const;
   /// The same as `leads(status().phase)`, but cheap.
   bool is_leader() const;
   /// Whether all the data is committed, and so may go into a snapshot at once.
@@ -66,7 +59,7 @@ class Node {
                                   std::function<void(Reply&, int64_t)> answer);
 
   /// For REPLICATE.
-  void accept(Session& session);
+  void accept(Session& session, Purpose purpose);
 
  private:
   class Parts;

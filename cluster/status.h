@@ -55,6 +55,8 @@ struct Status {
   uint64_t leader_changes = 0;
   uint64_t snapshots_taken = 0;
   uint64_t snapshots_sent = 0;
+  /// So far, of the slots that are moving from this node to another shard.
+  uint64_t bytes_moved = 0;
   std::vector<PeerStatus> peers;  // By address, the leader among them.
 };
 

@@ -130,7 +130,7 @@ Start start_afresh(Engine& engine, const Options& options, const Zone& zone) {
 void qdelay(Call& call, Supplies& supplies, const Write<SortedSet>& set, View id, const Order& order) {
   const auto& [options, attached] = order;
   const Rule& rule = options.rule;
-  call.engine.users().check_delegated(call, attached.command);
+  call.engine.check_delegated(call, attached.command);
   set.check_type();
   check_targets(call, set.name(), attached);
   const Zone& zone = supplies.zones.require(rule.zone);
@@ -172,7 +172,7 @@ void qdelay_demand(Demand& demand, Call& call, const Write<SortedSet>& set, View
 
 void check_action(Call& call, View set, Words command) {
   check_target_names(set, Attached::of(call, command));
-  call.engine.users().check_delegated(call, command);
+  call.engine.check_delegated(call, command);
 }
 
 void declare_delay_command(const Registry::Group& group, Supplies& supplies) {

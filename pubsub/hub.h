@@ -17,6 +17,7 @@ class Hub {
 
   Subscriptions subscriptions;
   PubSub::Forward forward;
+  PubSub::Broadcast broadcast;
   size_t output_limit = SIZE_MAX;
   uint64_t dropped_subscribers = 0;
 

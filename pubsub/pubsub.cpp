@@ -76,6 +76,7 @@ void unsubscribe(Hub& hub, Session& session, Reply& reply, Names<Of, 0> names) {
 
 template <Kind To>
 size_t publish(Hub& hub, Name<To> channel, View message) {
+  if (To == Kind::channel && hub.broadcast) hub.broadcast(channel, message);
   return hub.publish(To, channel, message);
 }
 
@@ -128,6 +129,21 @@ void PubSub::publish_events(View letters) {
 }
 
 void PubSub::forward_to(Forward forward) { hub_->forward = std::move(forward); }
+
+void PubSub::broadcast_with(Broadcast broadcast) { hub_->broadcast = std::move(broadcast); }
+
+void PubSub::close_shard_channels(const SlotSet& slots) {
+  std::vector<std::pair<Session*, Bytes>> ended;
+  for (const auto& [name, topic] : hub_->subscriptions.topics(Kind::shard)) {
+    if (!slots[hash_slot_of(name)]) continue;
+    for (const Subscriber* subscriber : topic->subscribers) ended.emplace_back(&subscriber->session, name);
+  }
+  for (const auto& [session, name] : ended) {
+    hub_->subscriptions.remove(*session, Kind::shard, name);
+    confirm(session->direct_reply(), traits(Kind::shard).unsubscribed, name, *session, Kind::shard);
+    session->request_send();
+  }
+}
 
 void PubSub::publish_here(bool is_sharded, View channel, View payload) {
   hub_->publish_here(is_sharded ? Kind::shard : Kind::channel, channel, payload);

@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "broker/base/bytes.h"
+#include "broker/base/hash_slot.h"
 
 namespace millrace {
 class Engine;
@@ -35,6 +35,7 @@ struct TopicSummary {
 class PubSub {
  public:
   using Forward = std::function<void(bool is_sharded, View channel, View payload)>;
+  using Broadcast = std::function<void(View channel, View payload)>;
 
   explicit PubSub(Engine& engine);
   ~PubSub();
@@ -46,6 +47,10 @@ class PubSub {
   void publish_events(View letters);
   /// It gets all that is published on this node, for the subscribers of others.
   void forward_to(Forward forward);
+  /// It gets what PUBLISH sends, for the rest of a cluster.
+  void broadcast_with(Broadcast broadcast);
+  /// Unsubscribes everyone from the shard channels of slots that have moved away, and tells them so.
+  void close_shard_channels(const SlotSet& slots);
   /// For a message from another node, or one that is for this node alone.
   void publish_here(bool is_sharded, View channel, View payload);
   Stats stats() const;

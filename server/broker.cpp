@@ -68,6 +68,7 @@ Broker::Broker(Settings settings, Environment environment)
       scripting_{registry_,
                  engine_,
                  {.time = [this] { return script_time_limit(settings_); }, .is_logged = settings_.appendonly}} {
+  keys_have_slots = !settings_.cluster.empty();
   registry_.add_key_effects<DropKey, RenameKey, ClearDatabase, SetExpiry>();
   register_builtins(registry_);
   limits::register_limits(registry_);
@@ -88,6 +89,7 @@ void Broker::open(persistence::Disk& disk) {
   resolve_automatic_settings();
   node_.start(disk, {.address = settings_.announce_address,
                      .group = settings_.group,
+                     .cluster = settings_.cluster,
                      .replicaof = settings_.replicaof,
                      .has_log = settings_.appendonly,
                      .dialer = environment_.dialer,

@@ -70,6 +70,8 @@ class Broker final : private cluster::Host {
   void on_promotion() override { delay_.start(); }
   void on_demotion() override;
   void forward_messages_to(Forward forward) override { pubsub_.forward_to(std::move(forward)); }
+  void broadcast_with(pubsub::PubSub::Broadcast broadcast) override { pubsub_.broadcast_with(std::move(broadcast)); }
+  void on_slots_lost(const SlotSet& slots) override { pubsub_.close_shard_channels(slots); }
   void publish_here(bool is_sharded, View channel, View payload) override {
     pubsub_.publish_here(is_sharded, channel, payload);
   }

@@ -130,7 +130,7 @@ void check_group(const Form::Group& form, Call& call, View key) {
   const std::vector<View> words{spelt.begin(), spelt.end()};
   if (Arguments{call, words}.take<Policy>() != policy) throw CorruptData{"no QPOLICY gives this policy"};
   if (policy.dead == key) refuse("ERR DEAD must not be the stream itself");
-  if (policy.dead) call.engine.users().check_delegated(call, sample_letter_to(*policy.dead));
+  if (policy.dead) call.engine.check_delegated(call, sample_letter_to(*policy.dead));
 
   check_order_keys(form, *form.supervision, policy.order_by.has_value());
   for (const Form::Consumer& consumer : form.consumers) {

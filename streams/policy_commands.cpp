@@ -44,8 +44,7 @@ std::optional<Bytes> order_field_of(const std::optional<Policy>& policy) {
 }
 
 Ok qpolicy(Call& call, Engine& engine, const Write<Stream>& stream, View group_name, const PolicyOrOff& wanted) {
-  if (wanted.policy && wanted.policy->dead)
-    engine.users().check_delegated(call, sample_letter_to(*wanted.policy->dead));
+  if (wanted.policy && wanted.policy->dead) engine.check_delegated(call, sample_letter_to(*wanted.policy->dead));
   const OpenGroup group = OpenGroup::require(engine, stream, group_name);
   const auto present = group->policy() ? std::optional{*group->policy()} : std::nullopt;
   if (wanted.policy && wanted.policy->dead == stream.name()) refuse("ERR DEAD must not be the stream itself");

@@ -29,12 +29,9 @@ void register_streams(Registry& registry, Engine& engine) {
 void forget_leases(Keyspace& keyspace) {
   for (int db = 0; db < database_count; ++db) {
     std::vector<Bytes> keys;
-    uint64_t cursor = 0;
-    do {
-      cursor = keyspace.scan(db, cursor, [&](const Value& value) {
-        if (&value.type() == &type_of<Stream>) keys.emplace_back(value.key());
-      });
-    } while (cursor != 0);
+    keyspace.values(db).for_each([&](uint64_t /*hash*/, const Value& value) {
+      if (&value.type() == &type_of<Stream>) keys.emplace_back(value.key());
+    });
     for (const View key : keys) {
       Stream& stream = Write<Stream>{keyspace, db, key, Intent::replay}.volatile_state();
       stream.groups.for_each([&](View name, const Group& group) {

@@ -72,6 +72,7 @@ const Command* Engine::admit(Session& session, Words words) {
     check_allowed(session, *command);
     if (!session.transaction) [[likely]]
       return command;
+    if (!command->has(Flags::unqueued)) check_served(session, Origin::client, *command, words);
     users_->check(session, Origin::client, *command, words, false);
     if (command->has(Flags::unqueued)) return command;
     enqueue(session, *command, words);
@@ -99,8 +100,6 @@ void Engine::check_allowed(const Session& session, const Command& command) const
                     command.id));
   }
   if (is_busy() && !command.has(Flags::while_busy)) refuse(busy_error_);
-  if (service_.level != Service::Level::full) [[unlikely]]
-    check_service(command);
 }
 
 void Engine::enqueue(Session& session, const Command& command, Words words) {
@@ -126,9 +125,11 @@ void Engine::run(Call& call) {
     users_->check(session, call.origin, command, call.words, true);
     std::move(reject).Cancel();
   }
-  if (replication_ && call.origin != Origin::broker) {
-    if (service_.level != Service::Level::full) check_service(command);
-    running_->shows_data_ |= command.uses_data();
+  if (replication_) {
+    absl::Cleanup reject = [&] { ++stats.rejected; };
+    check_served(call.session, call.origin, command, call.words);
+    std::move(reject).Cancel();
+    if (call.origin != Origin::broker) running_->shows_data_ |= command.uses_data();
   }
   const bool is_new = !session.is_blocked();
   stats.calls += is_new;

@@ -247,6 +247,10 @@ void Engine::ring_alarms() {
     if (keyspace_.next_alarm() > now()) break;
     const auto [db, name] = keyspace_.take_alarm();
     const KeyName key{db, name};
+    if (!keyspace_.is_served(db, key.hash)) {
+      keyspace_.put_off_alarm(name);
+      continue;
+    }
     keyspace_.events().begin_command({});
     if (const Value* value = keyspace_.open(key, Intent::write)) {
       if (const auto& handler = registry_.alarm_for(value->type())) handler(keyspace_, db, name);

@@ -10,6 +10,7 @@
 #include "broker/engine/clock_watch.h"
 #include "broker/engine/journal.h"
 #include "broker/engine/replication.h"
+#include "broker/engine/routing.h"
 #include "broker/engine/session.h"
 
 namespace millrace {
@@ -146,6 +147,12 @@ class Engine {
   /// Answers what has arrived, while the data is being loaded and the service is none.
   void serve_while_loading();
 
+  bool is_in_cluster() const { return routing_.has_value(); }
+  /// Clients that are blocked on a slot that has gone are redirected.
+  void set_routing(Routing routing);
+  /// Refuses unless the caller may have the broker run this request later, as for a scheduled message.
+  void check_delegated(const Call& call, Words request);
+
   /// Parses a request without running it, and returns its keys. Refuses it as running it would for bad
   /// arguments.
   std::vector<KeyUse> inspect(int db, Words words);
@@ -182,12 +189,17 @@ class Engine {
 
   void serve(Session& session);
   void run_requests(Session& session);
-  bool holds_requests() const { return pause_ || service_.level == Service::Level::held; }
+  bool holds_requests() const { return pause_ || service_.level == Service::Level::held || holds_slots_; }
   /// Whether the engine may change data of its own accord.
   bool is_active() const { return serving_ && !pause_ && service_.level == Service::Level::full; }
   bool hold_if_paused(Session& session, Words words);
+  bool must_wait(const Session& session, const Command& command, Words words);
   void resume_held();
-  void check_service(const Command& command) const;
+  std::optional<HashSlot> slot_named_by(const Command& command, Words words);
+  std::optional<HashSlot> slot_of(const Session& session, const Command& command, Words words);
+  bool can_run_in(HashSlot slot, const Session& session, const Command& command) const;
+  void route(Session& session, Origin origin, const Command& command, Words words);
+  void check_served(Session& session, Origin origin, const Command& command, Words words);
   Reply& reply_for(Session& session);
   std::unique_ptr<Wait> execute(Session& session, Words words);
   const Command* admit(Session& session, Words words);
@@ -227,6 +239,8 @@ class Engine {
   Journal* journal_;
   Replication* replication_ = nullptr;
   Service service_;
+  bool holds_slots_ = false;
+  std::vector<KeyUse> routed_keys_;
   std::unique_ptr<Waiters> waiters_;
   std::unique_ptr<limits::Admission> admission_;
   std::unique_ptr<shortage::Rationing> rationing_;
@@ -256,6 +270,7 @@ class Engine {
   std::function<void()> wake_ = [] {};
   std::deque<Session*> resumable_;  // No longer blocked or stalled, and perhaps with requests waiting.
   std::vector<std::function<void(Session&)>> forget_hooks_;
+  std::optional<Routing> routing_;
 };
 
 }  // namespace millrace

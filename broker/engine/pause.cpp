@@ -1,4 +1,4 @@
-// The part of the engine that holds requests back, for CLIENT PAUSE or while a group changes its leader.
+// The part of the engine that holds requests back, for CLIENT PAUSE or while a leader or a slot changes.
 
 #include "broker/engine/engine.h"
 #include "broker/engine/transaction.h"
@@ -37,13 +37,19 @@ void Engine::resume_held() {
   }
 }
 
+bool Engine::must_wait(const Session& session, const Command& command, Words words) {
+  const auto involves = [&](auto is_held) { return is_held(command) || commits_any(session, command, is_held); };
+  if (pause_ && (!pause_->writes_only || involves(may_write))) return true;
+  if (service_.level == Service::Level::held && involves(uses_data)) return true;
+  const auto slot = holds_slots_ ? slot_of(session, command, words) : std::nullopt;
+  return slot && routing_->held[*slot];
+}
+
 bool Engine::hold_if_paused(Session& session, Words words) {
   try {
     const Command& command = registry_.resolve(words);
     check_allowed(session, command);
-    const auto is_held = service_.level == Service::Level::held ? uses_data : may_write;
-    const bool holds_all = pause_ && !pause_->writes_only;
-    if (!holds_all && !is_held(command) && !commits_any(session, command, is_held)) return false;
+    if (!must_wait(session, command, words)) return false;
   } catch (const CommandError&) {
     return false;  // It will only be refused, which need not wait.
   }

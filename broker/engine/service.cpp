@@ -15,7 +15,10 @@ void Engine::set_service(Service service) {
   resume_held();
 }
 
-void Engine::check_service(const Command& command) const {
+void Engine::check_served(Session& session, Origin origin, const Command& command, Words words) {
+  if (routing_) route(session, origin, command, words);
+  if (service_.level == Service::Level::full) [[likely]]
+    return;
   const bool is_refused = service_.level == Service::Level::reads ? command.has(Flags::write) : command.uses_data();
   if (is_refused && service_.level != Service::Level::held) refuse(service_.refusal);
 }

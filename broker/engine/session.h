@@ -2,6 +2,7 @@
 
 #include "broker/base/buffer.h"
 #include "broker/base/clock.h"
+#include "broker/base/hash_slot.h"
 #include "broker/engine/link.h"
 #include "broker/resp/request_parser.h"
 #include "broker/resp/resp_reply.h"
@@ -53,6 +54,8 @@ struct ClientState {
   bool no_evict = false;
   bool no_touch = false;
   bool is_monitor = false;
+  bool reads_from_follower = false;  // See READONLY.
+  std::optional<HashSlot> slot;      // In a cluster: that of its last command's keys.
   Replies replies = Replies::on;
   Bytes name;
   Bytes library_name;

@@ -39,11 +39,18 @@ const EffectKind& Catalog::effect(uint8_t id) const {
   return effects_[id];
 }
 
+void Catalog::copy(View journal, Writer& writer, absl::FunctionRef<bool(const EffectHead&)> is_wanted) const {
+  for (Reader reader{journal}; !reader.done();) {
+    const EffectHead head = EffectHead::take(reader);
+    effect(head.id).copy(reader, is_wanted(head) ? &writer : nullptr, head.db, head.key);
+  }
+}
+
 bool Catalog::replay(View journal, Keyspace& keyspace) const {
   bool changes_hidden = false;
   for (Reader reader{journal}; !reader.done();) {
     const auto [id, db, key] = EffectHead::take(reader);
-    effect(id).replay(reader, keyspace, db, key);
+    effect(id).replay(reader, *this, keyspace, db, key);
     changes_hidden |= db == hidden_database;
     PagePool::of_thread().relieve_if_full();
   }

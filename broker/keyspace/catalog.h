@@ -19,11 +19,15 @@ struct EffectHead {
   static EffectHead take(Reader& reader);
 };
 
-/// Both functions take the effect's fields from the reader.
+class Catalog;
+
+/// The functions take the effect's fields from the reader.
 struct EffectKind {
   View name;
   const Type* type = nullptr;  // Null if it is for a key as a whole.
-  void (*replay)(Reader&, Keyspace&, int db, View key) = nullptr;
+  void (*replay)(Reader&, const Catalog&, Keyspace&, int db, View key) = nullptr;
+  /// With a null writer it only skips them.
+  void (*copy)(Reader&, Writer*, int db, View key) = nullptr;
   void (*describe)(Reader&, Fields&) = nullptr;
 };
 
@@ -47,17 +51,29 @@ class Catalog {
   const EffectKind& effect(uint8_t id) const;
   /// Applies all the effects that `Keyspace::log` wrote to `journal`. Returns whether any was on the hidden database.
   bool replay(View journal, Keyspace& keyspace) const;
+  /// Writes those of the effects that are wanted.
+  void copy(View journal, Writer& writer, absl::FunctionRef<bool(const EffectHead&)> is_wanted) const;
 
  private:
   template <class Key, class Effect>
   static EffectKind kind_of(const Type* type) {
     return {reflection::last_name_in(reflection::spell_type<Effect>()), type, &replay_one<Key, Effect>,
-            [](Reader& reader, Fields& fields) { fields.add_members(reader.take<Effect>()); }};
+            &copy_one<Effect>, [](Reader& reader, Fields& fields) { fields.add_members(reader.take<Effect>()); }};
   }
 
   template <class Key, class Effect>
-  static void replay_one(Reader& reader, Keyspace& keyspace, int db, View key) {
-    Key{keyspace, db, key, Intent::replay}.apply(reader.take<Effect>());
+  static void replay_one(Reader& reader, const Catalog& catalog, Keyspace& keyspace, int db, View key) {
+    if constexpr (requires(Effect effect) { effect.apply(keyspace, KeyName{db, key}, catalog); }) {
+      reader.take<Effect>().apply(keyspace, {db, key}, catalog);
+    } else {
+      Key{keyspace, db, key, Intent::replay}.apply(reader.take<Effect>());
+    }
+  }
+
+  template <class Effect>
+  static void copy_one(Reader& reader, Writer* writer, int db, View key) {
+    const auto effect = reader.take<Effect>();
+    if (writer) write_effect(*writer, db, key, effect);
   }
 
   void add(const Type& type);

@@ -16,7 +16,7 @@
 //
 // Effect ids: 1 to 19 the core, 20 to 39 lists, 40 to 69 streams, 70 to 99 sorted sets, 100 to 109 strings,
 // 110 to 119 hashes, 120 to 124 sets, 125 to 129 Bloom filters, 130 to 139 scripting, 140 to 144 limits,
-// 150 to 159 replication.
+// 150 to 159 replication and shards.
 namespace millrace {
 
 View event_of(const auto& effect) {
@@ -135,6 +135,12 @@ class Write : public Read<T> {
       announce_effect(existed, effect);
       return result;
     }
+  }
+
+  /// With no keyspace event.
+  void emit_quietly(const auto& effect) const {
+    this->keyspace_->log(this->key_, effect);
+    apply(effect);
   }
 
   /// For replay, which must not log again.

@@ -29,8 +29,8 @@ Keyspace::~Keyspace() = default;
 
 uint64_t Keyspace::scan(int db, uint64_t cursor, absl::FunctionRef<void(const Value&)> visit) const {
   const uint64_t first = hash_of_cursor(cursor);
-  values_[db].for_each_between(first, UINT64_MAX, [&](uint64_t /*hash*/, const Value& value) {
-    if (!has_expired(value)) visit(value);
+  values_[db].for_each_between(first, UINT64_MAX, [&](uint64_t hash, const Value& value) {
+    if (!has_expired(value) && is_served(db, hash)) visit(value);
   });
   return cursor_of_hash(values_[db].next_range(first));
 }
@@ -38,6 +38,16 @@ uint64_t Keyspace::scan(int db, uint64_t cursor, absl::FunctionRef<void(const Va
 Keyspace::Snapshot Keyspace::snapshot() {
   ++generation_;
   return values_;
+}
+
+void Keyspace::serve_slots(const SlotSet* slots) {
+  served_slots_ = slots;
+  std::erase_if(put_off_, [&](const Bytes& name) {
+    const KeyName key{0, name};
+    if (!is_served(0, key.hash)) return find(key) == nullptr;
+    ring(0, name);
+    return true;
+  });
 }
 
 void Keyspace::log_to(Writer* journal) {

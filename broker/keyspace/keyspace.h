@@ -5,9 +5,11 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "broker/base/hash.h"
+#include "broker/base/hash_slot.h"
 #include "broker/base/random.h"
 #include "broker/keyspace/value.h"
 #include "broker/store/archive.h"
@@ -25,13 +27,27 @@ constexpr int shadow_database(int db) { return hidden_database + 1 + db; }
 constexpr int log_database = shadow_database(database_count);
 constexpr int stored_database_count = log_database + 1;
 
+/// In a cluster a key's hash starts with its slot, so each slot's keys lie together with no index. It is set while the
+/// thread's keyspace is empty.
+inline thread_local bool keys_have_slots = false;
+
 struct KeyName {
-  KeyName(int database, View key) : db{database}, name{key}, hash{hash_bytes(key, table_seed)} {}
+  KeyName(int database, View key) : db{database}, name{key}, hash{hash_bytes(key, table_seed)} {
+    if (keys_have_slots) hash = uint64_t{hash_slot_of(key)} << (64 - slot_bits) | hash >> slot_bits;
+  }
 
   int db;
   View name;
   uint64_t hash;
 };
+
+/// As it lies in the log.
+template <class Effect>
+void write_effect(Writer& writer, int db, View key, const Effect& effect) {
+  writer(Effect::id, db);
+  writer.put_repeated(RepeatedName::key, key);
+  writer(effect);
+}
 
 /// Learns of each effect on a key, its removal included. It is told in the middle of a command, so it should only
 /// take note: it must not emit, watch or unwatch. It may call `Keyspace::ring`.
@@ -94,9 +110,18 @@ class Keyspace {
     return values_[db].find(hash, [](const Value& /*value*/) { return true; });
   }
   /// Visits a few keys and returns the next cursor. A scan starts and ends with cursor 0, and visits exactly once each
-  /// key that is there throughout. It skips those that have expired.
+  /// key that is there throughout. It skips those that have expired, or are not served.
   uint64_t scan(int db, uint64_t cursor, absl::FunctionRef<void(const Value&)> visit) const;
+  const NodeTable<Value>& values(int db) const { return values_[db]; }
   Snapshot snapshot();
+
+  /// For a node of a cluster, whenever the set changes. The alarms of other slots' keys are put off until they are in
+  /// it.
+  void serve_slots(const SlotSet* slots);
+  bool is_served(int db, uint64_t hash) const {
+    return served_slots_ == nullptr || db != 0 || (*served_slots_)[hash >> (64 - slot_bits)];
+  }
+  void put_off_alarm(View key) { put_off_.emplace(key); }
 
   /// The value, unshared from any snapshot. The pointer holds while `generation` stays the same.
   Value* edit(const KeyName& key) { return values_[key.db].edit(key.hash, named(key.name)); }
@@ -162,10 +187,7 @@ class Keyspace {
   template <class Effect>
   void log(const KeyName& key, const Effect& effect) {
     ++stats_.effects;
-    if (writer_ == nullptr) return remember(key);
-    (*writer_)(Effect::id, key.db);
-    writer_->put_repeated(RepeatedName::key, key.name);
-    (*writer_)(effect);
+    writer_ ? write_effect(*writer_, key.db, key.name, effect) : remember(key);
   }
   /// While this is on, effects are not logged, and `undo` takes them back. So a follower's reads see keys and fields
   /// expire as the leader's would, and its data stays what the log says. Each effect must be on its own key alone.
@@ -226,6 +248,8 @@ class Keyspace {
   bool counts_uses_ = false;
   bool touches_ = true;
   Random dice_{0};
+  const SlotSet* served_slots_ = nullptr;
+  std::set<Bytes> put_off_;
   Census* census_ = nullptr;
   QueueCensus* queue_census_ = nullptr;
   Writer* journal_ = nullptr;

@@ -151,10 +151,7 @@ void Functions::load(Words sources, Policy policy) {
   while (policy == Policy::flush && !libraries_.empty()) remove(Bytes{libraries_.begin()->first});
   for (const auto& [name, library] : added) remove(name);
   for (auto& [name, library] : added) {
-    // As `emit` does, but with no keyspace event.
-    const StoreLibrary effect{library.source};
-    keyspace_.log({hidden_database, name}, effect);
-    Write<StoredLibrary>{keyspace_, hidden_database, name}.apply(effect);
+    Write<StoredLibrary>{keyspace_, hidden_database, name}.emit_quietly(StoreLibrary{library.source});
     install(name, std::move(library));
   }
 }

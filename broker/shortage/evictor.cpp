@@ -127,6 +127,7 @@ bool Evictor::evict_one() {
     const Victim victim = pool_.back();
     const Value* value = candidates_->find({victim.db, victim.hash});
     if (value == nullptr || merit_of(*value) > victim.merit) continue;  // It has been used since.
+    if (!keyspace_.is_served(victim.db, victim.hash)) continue;
     pool_.pop_back();
     const Bytes name{value->key()};
     if (engine_.journal().holds_snapshot()) pinned_ += footprint_of(*value);

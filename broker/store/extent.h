@@ -7,6 +7,7 @@
 namespace millrace {
 
 class Extent;
+class Page;
 
 /// Where a page's image lies on disk, as it is stored. Extent 0 is nowhere.
 struct Address {
@@ -18,6 +19,8 @@ struct Address {
 class PageSource {
  public:
   virtual ~PageSource() = default;
+  /// For a source that has the pages themselves, and no extents. Otherwise null.
+  virtual Ref<Page> take_whole(Address address);
   /// Throws CorruptData if there is no such one.
   virtual Ref<Extent> extent(uint32_t number) = 0;
   /// Whether an image of this size can lie there.

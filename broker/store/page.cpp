@@ -180,14 +180,34 @@ void Page::save(Writer& writer) const {
   writer(address.extent, address.offset, count_, heap_, bytes_);
 }
 
+bool Page::has_sound_size() const {
+  return is_blob() ? count_ == 1 && needs_blob(bytes_) : bytes_ <= heap_ && image_size() <= max_size;
+}
+
+void Page::save_whole(Writer& writer) const {
+  writer(count_, heap_, bytes_);
+  for (const View piece : image()) writer.put_bytes(piece);
+}
+
+Ref<Page> Page::restore_whole(Reader& reader) {
+  auto page = make_node<Page>();
+  reader(page->count_, page->heap_, page->bytes_);
+  if (!page->has_sound_size()) throw CorruptData{"a page has an impossible size"};
+  const View image = reader.take_bytes(page->image_size());
+  page->allocate(image.size());
+  put(page->data_, image);
+  return page;
+}
+
+Ref<Page> PageSource::take_whole(Address /*address*/) { return {}; }
+
 Ref<Page> Page::restore(Reader& reader) {
   auto page = make_node<Page>();
   Address address;
   reader(address.extent, address.offset, page->count_, page->heap_, page->bytes_);
+  if (Ref<Page> whole = reader.pages().take_whole(address)) return whole;
   Ref<Extent> extent = reader.pages().extent(address.extent);
-  const bool is_sound = page->is_blob() ? page->count_ == 1 && needs_blob(page->bytes_)
-                                        : page->bytes_ <= page->heap_ && page->image_size() <= max_size;
-  if (!is_sound || !reader.pages().has_room_at(address, page->image_size())) {
+  if (!page->has_sound_size() || !reader.pages().has_room_at(address, page->image_size())) {
     throw CorruptData{"a page has an impossible size"};
   }
   page->set_address(std::move(extent), address.offset);

@@ -113,6 +113,9 @@ class Page final : public Residence, private PageLink {
   /// It reads the handle and not the bytes, so another thread may call it on a page that a snapshot pins.
   void save(Writer& writer) const;
   static Ref<Page> restore(Reader& reader);
+  /// The same with its bytes in place of its address, for a page that goes to another broker.
+  void save_whole(Writer& writer) const;
+  static Ref<Page> restore_whole(Reader& reader);
 
  private:
   friend class PagePool;
@@ -133,6 +136,7 @@ class Page final : public Residence, private PageLink {
   static constexpr uint16_t blob_heap = UINT16_MAX;
 
   Slot* slots() const { return reinterpret_cast<Slot*>(data_); }
+  bool has_sound_size() const;
   void repack(size_t capacity);
   void allocate(size_t capacity);
 

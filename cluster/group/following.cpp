@@ -71,6 +71,7 @@ void Member::claim() {
   ++next.epoch;
   next.leader = id();
   next.token = claim_->token;
+  next.cluster = cluster_;
   coordinator_.propose(records_.swap_state(next));
 }
 

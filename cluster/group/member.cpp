@@ -17,13 +17,14 @@ constexpr size_t most_peers_remembered = 16;
 
 }  // namespace
 
-Member::Member(LocalCopy& local, Source& source, Dialer& dialer, Coordinator& coordinator, Bytes group, Bytes address)
+Member::Member(LocalCopy& local, Source& source, Coordinator& coordinator, const NodeOptions& options)
     : local_{local},
       source_{source},
       coordinator_{coordinator},
-      group_{std::move(group)},
-      address_{std::move(address)},
-      follower_{local, dialer, group_, address_} {}
+      group_{options.group},
+      cluster_{options.cluster},
+      address_{options.address},
+      follower_{local, *options.dialer, group_, address_} {}
 
 void Member::before_commit() {
   if (!std::exchange(has_opened_, true)) {
@@ -74,6 +75,12 @@ void Member::read_records() {
   const Entries* entries = coordinator_.entries();
   if (entries == nullptr) return;
   records_ = GroupRecords::read(*entries);
+  if (const auto& state = records_.state;
+      state && !state->cluster.empty() && !cluster_.empty() && state->cluster != cluster_) {
+    throw std::runtime_error{
+        fmt::format("the group {} is a shard of the cluster {}. Groups that share an etcd need different names", group_,
+                    state->cluster)};
+  }
   if (records_.state) note_epoch(records_.state->epoch, address_of(records_.state->leader));
   remember_peers();
 }
@@ -107,7 +114,11 @@ void Member::remember_peers() {
 void Member::announce() {
   // If it said that it was seeking, its successor would wait for it to connect.
   if (is_stopping_ && !reign_) return;
-  Presence presence{.phase = phase(), .epoch = epoch_, .has_joined = !local_.identity().group.empty()};
+  Presence presence{.phase = phase(),
+                    .epoch = epoch_,
+                    .has_joined = !local_.identity().group.empty(),
+                    .cluster = cluster_,
+                    .claims = claims_};
   if (presence.phase == Phase::seeking || presence.phase == Phase::stalled || presence.phase == Phase::halted) {
     presence.log_epoch = local_.last_epoch();
     presence.position = local_.horizon();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cluster/group/reign.h"
+#include "cluster/node_options.h"
 #include "cluster/replication/follower.h"
 #include "cluster/role.h"
 
@@ -9,7 +10,7 @@ namespace millrace::cluster {
 /// A node of a group. It follows whoever leads the highest epoch, and claims the next when nobody does.
 class Member final : public Role {
  public:
-  Member(LocalCopy& local, Source& source, Dialer& dialer, Coordinator& coordinator, Bytes group, Bytes address);
+  Member(LocalCopy& local, Source& source, Coordinator& coordinator, const NodeOptions& options);
 
   void before_commit() override;
   void after_commit() override;
@@ -24,6 +25,13 @@ class Member final : public Role {
   /// The data is being loaded, which takes a while.
   void note_loading();
 
+  /// Empty if it cannot tell.
+  Bytes known_leader() const;
+  /// Of the epoch that it leads, or zero.
+  uint64_t reign_token() const { return reign_ ? reign_->state().token : 0; }
+  /// For its Presence.
+  void set_claims(Bytes claims) { claims_ = std::move(claims); }
+
  private:
   struct Claim {
     int64_t revision;
@@ -36,7 +44,6 @@ class Member final : public Role {
 
   MemberId id() const { return member_id(address_, local_.identity().folder_id); }
   Phase phase() const;
-  Bytes known_leader() const;
   void read_records();
   void note_epoch(uint32_t epoch, View leader);
   void remember_peers();
@@ -58,6 +65,7 @@ class Member final : public Role {
   Source& source_;
   Coordinator& coordinator_;
   Bytes group_;
+  Bytes cluster_;
   Bytes address_;
   Follower follower_;
   std::optional<Reign> reign_;
@@ -72,6 +80,7 @@ class Member final : public Role {
   Bytes leader_;                              // Of that epoch, if known.
   size_t next_peer_ = 0;
   std::pair<MemberId, Presence> announced_;
+  Bytes claims_;
   Bytes announced_leader_;
   uint64_t leader_changes_ = 0;
   Bytes vacancy_;

@@ -16,9 +16,9 @@ void from_json(const nlohmann::json& json, Phase& phase) {
   while (phase != Phase::loading && name_of(phase) != json.get<Bytes>()) phase = Phase(static_cast<uint8_t>(phase) - 1);
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GroupState, epoch, leader, token, in_sync, is_forced)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GroupState, epoch, leader, token, in_sync, is_forced, cluster)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Presence, phase, epoch, log_epoch, position, has_keys, has_joined, is_torn,
-                                   was_refused, trouble)
+                                   was_refused, trouble, cluster, claims)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HandoverRequest, epoch, to)
 
 namespace {

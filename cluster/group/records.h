@@ -25,6 +25,7 @@ struct GroupState {
   /// Each of them has every committed batch.
   Members in_sync;
   bool is_forced = false;
+  Bytes cluster;  // Once a node of one has led, only such nodes may.
 
   Bytes encode() const;
 };
@@ -42,6 +43,10 @@ struct Presence {
   bool is_torn = false;      // Recovery set a tail of its log aside, or it has no log that it can use.
   bool was_refused = false;  // Nothing listens on the leader's port.
   Bytes trouble;             // While it is halted.
+  Bytes cluster;
+  /// For a shard's leader: the slots that it has keys in, or had before the map was lost, and that the map does not
+  /// give it.
+  Bytes claims;
 
   bool operator==(const Presence&) const = default;
   Bytes encode() const;

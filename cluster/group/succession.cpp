@@ -49,6 +49,7 @@ bool is_eligible(const GroupRecords& records, const MemberId& self) {
   const Presence& own = records.nodes.at(self);
   if (!records.state || !records.state->in_sync.contains(self)) return false;
   const GroupState& state = *records.state;
+  if (!state.cluster.empty() && own.cluster != state.cluster) return false;
   if (own.epoch > state.epoch) return false;  // What etcd has is older than what this node has seen.
   return !own.is_torn || std::ranges::all_of(state.in_sync, [&](const MemberId& member) {
     const Presence* other = presence_of(records, member);

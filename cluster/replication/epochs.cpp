@@ -23,10 +23,8 @@ const Epochs& epochs_in(const Keyspace& keyspace) {
   return value && &value->type() == &type_of<EpochHistory> ? content_of<EpochHistory>(*value).epochs : none;
 }
 
-// As `emit` does, but with no keyspace event.
 void begin_epoch(Keyspace& keyspace, const BeginEpoch& start) {
-  keyspace.log({log_database, history_key}, start);
-  Write<EpochHistory>{keyspace, log_database, history_key}.apply(start);
+  Write<EpochHistory>{keyspace, log_database, history_key}.emit_quietly(start);
 }
 
 std::optional<Agreement> compare_logs(const LogSummary& own, const LogSummary& leaders) {

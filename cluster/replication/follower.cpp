@@ -4,6 +4,7 @@
 
 #include "broker/base/hash.h"
 #include "broker/base/host_port.h"
+#include "cluster/replication/messages.h"
 #include "cluster/replication/rejoining.h"
 #include "cluster/replication/timing.h"
 #include "persistence/compactor.h"
@@ -23,7 +24,7 @@ void Follower::connect(Bytes leader) {
   if (leader != leader_) was_refused_ = false;
   leader_ = std::move(leader);
   channel_.emplace(dialer_.dial(leader_));
-  introduction_.emplace(channel_->link(), local_.host().login());
+  introduction_.emplace(channel_->link(), local_.host().login(), Purpose::log);
   stage_ = Stage::introducing;
   connected_at_ = local_.now();
 }
@@ -127,7 +128,7 @@ void Follower::take(wire::Frame frame) {
     is_leader_stalled_ = beat.is_stalled;
     if (stage_ == Stage::following) note_progress(beat.committed);
   } else if (frame.kind == wire::Messages::kind) {
-    deliver(frame.body);
+    deliver_messages(local_.host(), frame.body);
   } else if (frame.kind == wire::Welcome::kind && stage_ == Stage::greeting) {
     join(frame.take<wire::Welcome>());
   } else if (frame.kind == wire::Snapshot::kind && (stage_ == Stage::asking || stage_ == Stage::following)) {
@@ -216,14 +217,6 @@ void Follower::note_progress(uint64_t committed) {
   may_be_replaced_ = false;
   failures_ = 0;
   trouble_.clear();
-}
-
-void Follower::deliver(View messages) {
-  for (Reader reader{messages}; !reader.done();) {
-    const bool is_sharded = reader.take<bool>();
-    const auto channel = reader.take<View>();
-    local_.host().publish_here(is_sharded, channel, reader.take<View>());
-  }
 }
 
 void Follower::acknowledge() {

@@ -58,7 +58,6 @@ class Follower {
   void begin_snapshot(const persistence::Checkpoint& checkpoint);
   void apply(const wire::Batch& batch, View effects);
   void note_progress(uint64_t committed);
-  void deliver(View messages);
   void fail(View reason);
   void reconnect();
 

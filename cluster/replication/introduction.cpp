@@ -15,13 +15,16 @@ void send_request(Link& link, const std::vector<View>& words) {
   link.send(request, {});
 }
 
-void ask_for_link(Link& link) { send_request(link, {"REPLICATE", std::to_string(wire::version)}); }
+void ask_for_link(Link& link, Purpose purpose) {
+  send_request(link, {"REPLICATE", std::to_string(wire::version), keywords(purpose).at(static_cast<size_t>(purpose))});
+}
 
 }  // namespace
 
-Introduction::Introduction(Link& link, const Login& login) : is_logging_in_{!login.password.empty()} {
+Introduction::Introduction(Link& link, const Login& login, Purpose purpose)
+    : purpose_{purpose}, is_logging_in_{!login.password.empty()} {
   if (!is_logging_in_) {
-    ask_for_link(link);
+    ask_for_link(link, purpose_);
   } else {
     send_request(link, {"AUTH", login.user.empty() ? "default" : View{login.user}, login.password});
   }
@@ -45,7 +48,7 @@ Introduction::Outcome Introduction::advance(Link& link) {
   }
   link.consume(end + 2);
   if (!std::exchange(is_logging_in_, false)) return Outcome::done;
-  ask_for_link(link);
+  ask_for_link(link, purpose_);
   return Outcome::waiting;
 }
 

@@ -148,8 +148,7 @@ bool LocalCopy::follow() {
   return true;
 }
 
-void LocalCopy::append(const persistence::BatchHeader& header, View effects) {
-  storage().shortage_for(effects.size());  // It cannot be refused, but the disk's reserve must grow with it.
+void LocalCopy::apply(View effects) {
   try {
     if (engine_.registry().replay(effects, engine_.keyspace())) host_.on_library_change();
   } catch (const persistence::DamagedFolder&) {
@@ -159,10 +158,19 @@ void LocalCopy::append(const persistence::BatchHeader& header, View effects) {
   } catch (const std::runtime_error& error) {
     // Half of it is applied, and so the process must end.
     throw std::runtime_error{
-        fmt::format("the leader's batch {} cannot be applied: {}. Is the leader of a later version?", header.position,
-                    error.what())};
+        fmt::format("another node's write cannot be applied: {}. Is that node of a later version?", error.what())};
   }
+}
+
+void LocalCopy::append(const persistence::BatchHeader& header, View effects) {
+  storage().shortage_for(effects.size());  // It cannot be refused, but the disk's reserve must grow with it.
+  apply(effects);
   log().add_copy(header, effects);
+}
+
+void LocalCopy::adopt(View effects) {
+  apply(effects);
+  engine_.registry().copy(effects, log().effects(), [](const EffectHead& /*head*/) { return true; });
 }
 
 bool LocalCopy::cut(uint64_t position) {

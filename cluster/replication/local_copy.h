@@ -58,6 +58,8 @@ class LocalCopy {
   bool follow();
   /// Applies and logs the leader's next batch.
   void append(const persistence::BatchHeader& header, View effects);
+  /// For a leader: applies another group's effects, and logs them as its own.
+  void adopt(View effects);
   /// Drops the batches after `position`, and loads the data again.
   bool cut(uint64_t position);
   /// Gives up the data, for a snapshot that is on its way.
@@ -65,6 +67,7 @@ class LocalCopy {
   bool install(persistence::IncomingSnapshot& snapshot, uint64_t origin);
 
  private:
+  void apply(View effects);
   bool close();
   Bytes new_folder_id() const;
   std::vector<uint64_t> tears() const;

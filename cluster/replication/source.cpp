@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "cluster/replication/messages.h"
 #include "cluster/replication/timing.h"
 #include "persistence/compactor.h"
 
@@ -30,6 +31,7 @@ void Source::stop(View successor) {
   }
   feeds_.clear();
   absences_.clear();
+  also_needed_ = UINT64_MAX;
   messages_.truncate(0);
   keep_needed_log();
 }
@@ -90,19 +92,14 @@ void Source::keep_needed_log() {
   std::erase_if(absences_, [&](const auto& entry) {
     return local_.now() > entry.second.until || local_.log().bytes_written() > entry.second.until_logged;
   });
-  uint64_t first = UINT64_MAX;
+  uint64_t first = also_needed_;
   for (const auto& [address, absence] : absences_) first = std::min(first, absence.position);
   for (const Feed& feed : feeds_) first = std::min(first, feed.needs().value_or(first));
   local_.storage().keep_from(first);
 }
 
 void Source::forward(bool is_sharded, View channel, View payload) {
-  if (feeds_.empty()) return;
-  std::array<char, 1 + max_varint_size> head{is_sharded ? '\1' : '\0'};
-  messages_.append({head.data(), put_varint(&head[1], channel.size())});
-  messages_.append(channel);
-  messages_.append({head.data(), put_varint(head.data(), payload.size())});
-  messages_.append(payload);
+  if (!feeds_.empty()) append_message(messages_, is_sharded, channel, payload);
 }
 
 void Source::send_messages() {

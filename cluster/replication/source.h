@@ -31,6 +31,9 @@ class Source {
   std::optional<Duration> time_to_next_work() const;
   void forward(bool is_sharded, View channel, View payload);
 
+  /// For a reader of the log that is no follower.
+  void keep_log_from(uint64_t position) { also_needed_ = position; }
+
   const std::list<Feed>& feeds() const { return feeds_; }
   /// Adds what it knows of its followers.
   void describe(Status& status) const;
@@ -57,6 +60,7 @@ class Source {
   std::list<Feed> feeds_;
   std::map<Bytes, Absence> absences_;  // By address.
   uint64_t unreadable_ = 0;            // The log up to here is damaged, or has been given up.
+  uint64_t also_needed_ = UINT64_MAX;
   uint64_t snapshots_sent_ = 0;
   Buffer messages_;  // Published since the last batch was closed.
 };

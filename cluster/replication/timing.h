@@ -28,5 +28,7 @@ constexpr Duration lag_to_leave = 1500ms;
 constexpr Duration stall = 2s;
 constexpr Duration own_write = 5s;
 constexpr Duration handover = 2s;
+/// The longest that requests wait for a slot to change its owner.
+constexpr Duration slot_pause = 1s;
 
 }  // namespace millrace::cluster::timing

@@ -56,7 +56,7 @@ void LostKeys::replay_one(Reader& reader) {
   } else {
     if (id == DropKey::id) set_lost(db, name, false);
     if (id == ClearDatabase::id) databases_[db] = {};
-    kind.replay(reader, keyspace_, db, name);
+    kind.replay(reader, catalog_, keyspace_, db, name);
   }
 }
 

@@ -85,6 +85,8 @@ struct Settings {
   /// The URLs of etcd's members. Empty for a broker that is in no group.
   std::vector<std::string> etcd;
   std::string group;
+  /// Empty unless the group is a shard.
+  std::string cluster;
   /// HOST:PORT at which nodes and clients reach this one. A running broker has worked out one that was not given.
   std::string announce_address;
   /// HOST:PORT of the broker that this one is a copy of. Empty for none.

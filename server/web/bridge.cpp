@@ -23,7 +23,7 @@ void log_in(const Caller& caller, server::Broker& broker, Session& session) {
   session.address = caller.address;
   session.name = "dashboard";
   session.connected_at = session.active_at = broker.engine().now();
-  session.no_touch = true;
+  session.no_touch = session.reads_from_follower = true;
   users.log_out(session);
   if (!caller.credentials) {
     if (!session.authenticated) throw HttpError{status::unauthorized, "A user name and password are needed."};

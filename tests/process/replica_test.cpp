@@ -162,12 +162,12 @@ TEST_F(ReplicaTest, ACopyLogsInWithItsOwnPasswordOrAsAUserWhoMayOnlyReplicate) {
 TEST_F(ReplicaTest, AConnectionBecomesALinkEvenAfterWaitingAndEndsCleanlyOnRubbish) {
   original.start();
   SocketClient node{original.process->port()};
-  node.write("REPLICATE 1\r\nPING\r\n");
+  node.write("REPLICATE 1 LOG\r\nPING\r\n");
   EXPECT_THAT(node.read().render(), HasSubstr("cannot be pipelined"));
   EXPECT_EQ(node.read().render(), "+PONG");
   // A command that has waited runs while the next read is under way.
   original.client->run("CLIENT PAUSE 100");
-  EXPECT_EQ(node.run("REPLICATE 1"), "+OK");
+  EXPECT_EQ(node.run("REPLICATE 1 LOG"), "+OK");
   node.write(Bytes(100'000, 'x'));
   EXPECT_EQ(node.read_to_end(), "");
   EXPECT_EQ(original.client->info("connected_clients"), "1");
