@@ -81,6 +81,12 @@ void Member::read_records() {
         fmt::format("the group {} is a shard of the cluster {}. Groups that share an etcd need different names", group_,
                     state->cluster)};
   }
+  // An older set may have members that lack what has been committed since.
+  if (const auto& state = records_.state) {
+    const std::pair age{state->epoch, state->serial};
+    newest_state_ = std::max(newest_state_, age);
+    if (age < newest_state_) records_.state.reset();
+  }
   if (records_.state) note_epoch(records_.state->epoch, address_of(records_.state->leader));
   remember_peers();
 }

@@ -75,6 +75,7 @@ class Member final : public Role {
   bool is_stopping_ = false;
 
   GroupRecords records_;
+  std::pair<uint32_t, uint64_t> newest_state_;  // Its epoch and serial.
   Instant review_at_;
   uint32_t epoch_ = local_.identity().epoch;  // The highest that it has seen.
   Bytes leader_;                              // Of that epoch, if known.

@@ -16,7 +16,7 @@ void from_json(const nlohmann::json& json, Phase& phase) {
   while (phase != Phase::loading && name_of(phase) != json.get<Bytes>()) phase = Phase(static_cast<uint8_t>(phase) - 1);
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GroupState, epoch, leader, token, in_sync, is_forced, cluster)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GroupState, epoch, leader, token, in_sync, is_forced, cluster, serial)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Presence, phase, epoch, log_epoch, position, has_keys, has_joined, is_torn,
                                    was_refused, trouble, cluster, claims)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HandoverRequest, epoch, to)
@@ -69,7 +69,8 @@ GroupRecords GroupRecords::read(const Entries& entries) {
   return records;
 }
 
-Change GroupRecords::swap_state(const GroupState& next) const {
+Change GroupRecords::swap_state(GroupState next) const {
+  next.serial = state ? state->serial + 1 : 0;
   return {{{Bytes{state_key}, state_revision}}, {{Bytes{state_key}, next.encode()}}};
 }
 

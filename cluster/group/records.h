@@ -26,6 +26,8 @@ struct GroupState {
   Members in_sync;
   bool is_forced = false;
   Bytes cluster;  // Once a node of one has led, only such nodes may.
+  /// One more with each change. Unlike etcd's revision, it shows a state that has come back from a backup.
+  uint64_t serial = 0;
 
   Bytes encode() const;
 };
@@ -77,7 +79,7 @@ struct GroupRecords {
   std::map<MemberId, Presence> nodes;
 
   /// Replaces the state, unless it has changed since it was read.
-  Change swap_state(const GroupState& next) const;
+  Change swap_state(GroupState next) const;
   /// What makes a node lead whatever it has, and fences all earlier leaders.
   GroupState forced_on(const MemberId& node) const;
 };

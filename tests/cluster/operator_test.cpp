@@ -120,6 +120,22 @@ TEST_F(Force, GivesAWipedEtcdItsStateBack) {
   EXPECT_EQ(in_sync(), "abc");
 }
 
+TEST_F(Force, IsNeededWhenEtcdGoesBackToAnOlderSet) {
+  const cluster::GroupState backup = world.state_of(group).value();
+  c.crash();
+  await_in_sync("ab");
+  EXPECT_EQ(run(a, "RPUSH q 1"), "2");
+  world.etcd.apply(cluster::GroupRecords::prefix_of(group), {.writes = {{"state", backup.encode()}}});
+  world.run_for(1s);
+  EXPECT_EQ(run(a, "RPUSH q 2"), "3");
+  a.crash();
+  world.run_for(10s);
+  EXPECT_THAT(b.status().trouble, HasSubstr("etcd has lost the group's state"));
+  world.force(b);
+  c.start();
+  EXPECT_EQ(agreed_list(), "['0', '1', '2']");
+}
+
 TEST_F(Force, IsNeededBeforeAnyNodeLeadsOnAWipedEtcd) {
   for (Machine& machine : world.machines) machine.crash();
   world.etcd.wipe();
