@@ -17,6 +17,7 @@ int main(int argc, char** argv) {
     if (auto* settings = std::get_if<Settings>(&invocation)) return serve(std::move(*settings));
     if (const auto* tool = std::get_if<Tool>(&invocation)) return run_tool(*tool);
     if (const auto* tool = std::get_if<GroupTool>(&invocation)) return run_group_tool(*tool);
+    if (const auto* tool = std::get_if<ClusterTool>(&invocation)) return run_cluster_tool(*tool);
     if (const auto* text = std::get_if<PrintText>(&invocation)) {
       fmt::print("{}", text->text);
       for (const std::string& note : text->notes) spdlog::warn("{}", note);

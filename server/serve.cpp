@@ -5,7 +5,7 @@
 #include <csignal>
 #include <random>
 
-#include "cluster/group/records.h"
+#include "cluster/shards/slot_map.h"
 #include "persistence/format.h"
 #include "server/broker.h"
 #include "server/config/etcd_options.h"
@@ -41,9 +41,10 @@ void reload(const Settings& settings, Network& network) {
 
 std::unique_ptr<cluster::Coordinator> connect_coordinator(const Settings& settings, EventLoop& loop) {
   if (settings.group.empty()) return nullptr;
+  const Bytes prefix = settings.cluster.empty() ? cluster::GroupRecords::prefix_of(settings.group)
+                                                : Bytes{cluster::ClusterRecords::prefix};
   try {
-    return cluster::connect_to_etcd(etcd_options(settings), cluster::GroupRecords::prefix_of(settings.group),
-                                    [&loop] { loop.post([] {}); });
+    return cluster::connect_to_etcd(etcd_options(settings), prefix, [&loop] { loop.post([] {}); });
   } catch (const std::runtime_error& error) {
     throw ConfigError{error.what()};
   }

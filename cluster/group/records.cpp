@@ -77,7 +77,7 @@ Change GroupRecords::swap_state(GroupState next) const {
 GroupState GroupRecords::forced_on(const MemberId& node) const {
   uint32_t highest = state ? state->epoch : 0;
   for (const auto& [member, presence] : nodes) highest = std::max({highest, presence.epoch, presence.log_epoch});
-  return {.epoch = highest + 1, .in_sync = {node}, .is_forced = true};
+  return {.epoch = highest + 1, .in_sync = {node}, .is_forced = true, .cluster = state ? state->cluster : Bytes{}};
 }
 
 }  // namespace millrace::cluster

@@ -114,7 +114,7 @@ void Shard::route() {
 
 // Keys that the map does not give this group are never deleted unless a move has taken them. It says where they are.
 void Shard::survey() {
-  if (!mover_) return member_.set_claims({});
+  if (!mover_) return member_.set_claims(Bytes{unsurveyed});
   SlotSet claims = slots_in_use(local_.engine().keyspace(), ~(stored_.map ? owned_ | passing_ : owned_));
   if (!passages_.arriving.is_whole) claims &= ~parse_slots(passages_.arriving.slots).value_or(SlotSet{});
   if (!stored_.map) claims |= owned_;

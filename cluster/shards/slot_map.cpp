@@ -148,7 +148,8 @@ ClusterRecords ClusterRecords::read(const Entries& entries, Bytes cluster) {
     const bool is_named =
         std::ranges::any_of(keys.nodes, [&](const auto& node) { return node.second.cluster == records.name; });
     const bool is_anothers = keys.state && !keys.state->cluster.empty() && keys.state->cluster != records.name;
-    if ((is_named && !is_anothers) || (records.map && records.map->groups.contains(group))) {
+    const bool has_led = keys.state && keys.state->cluster == records.name;
+    if (has_led || (is_named && !is_anothers) || (records.map && records.map->groups.contains(group))) {
       records.groups.emplace(group, std::move(keys));
     }
   }

@@ -19,6 +19,9 @@ std::vector<SlotRange> ranges_of(const SlotSet& slots);
 Bytes spell_slots(const SlotSet& slots);
 std::optional<SlotSet> parse_slots(View text);
 
+/// The claims of a node that has not looked through its keys. A new leader is seen to lead a moment before it has.
+constexpr View unsurveyed = "?";
+
 /// Anyone may add one to a map that has none. The source's leader carries it out, and ends it in one way or the other.
 struct Move {
   uint64_t id = 0;  // The version of the map that first had it.
@@ -60,7 +63,7 @@ struct ClusterRecords {
   Bytes name;
   std::optional<SlotMap> map;  // One that cannot be read counts as missing, but keeps its revision.
   int64_t map_revision = 0;
-  /// Those that are in the map, or have a node that names the cluster.
+  /// Those that are in the map, or whose state or one of whose nodes names the cluster.
   std::map<Bytes, GroupRecords> groups;
 
   /// The address of the last node to have claimed an epoch there. Empty if none has.

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "server/config/cluster_options.h"
 #include "server/config/config_file.h"
 #include "server/config/declaration.h"
 #include "server/config/documents.h"
@@ -47,6 +48,7 @@ void describe_program(CLI::App& app) {
   for (const Declaration& setting : declarations()) add_setting(app, setting);
   describe_tools(app);
   describe_group_tools(app);
+  describe_cluster_tools(app);
   app.add_subcommand("config", "Print the settings in force as TOML, or convert a redis.conf")
       ->fallthrough()
       ->footer("It takes the same flags and environment as the server. Secrets are never printed.")
@@ -90,7 +92,8 @@ std::optional<std::string> last_result(const CLI::App& app, const char* name) {
   return results.empty() ? std::nullopt : std::optional{results.back()};
 }
 
-Settings settings_from(const CLI::App& app, const Variables& variables, std::optional<std::string> file = {}) {
+Settings unchecked_settings_from(const CLI::App& app, const Variables& variables,
+                                 std::optional<std::string> file = {}) {
   Settings settings;
   if (!file) file = last_result(app, "--config");
   if (!file) file = variables.config_file();
@@ -103,6 +106,11 @@ Settings settings_from(const CLI::App& app, const Variables& variables, std::opt
     flags.set(setting.name, setting.form == Form::list ? fmt::to_string(fmt::join(values, " ")) : values.back());
   }
   read_secret_files(settings);
+  return settings;
+}
+
+Settings settings_from(const CLI::App& app, const Variables& variables, std::optional<std::string> file = {}) {
+  Settings settings = unchecked_settings_from(app, variables, std::move(file));
   check_settings(settings);
   return settings;
 }
@@ -149,6 +157,9 @@ Invocation parse_command_line(int argc, const char* const* argv, const char* con
   const Variables variables{environment};
   if (app.got_subcommand("config")) return print_config(app, variables);
   if (app.got_subcommand("group")) return group_tool_from(app, [&] { return settings_from(app, variables); });
+  if (app.got_subcommand("cluster")) {
+    return cluster_tool_from(app, [&] { return unchecked_settings_from(app, variables); });
+  }
   Settings settings = settings_from(app, variables);
   if (auto tool = tool_from(app, settings)) return *std::move(tool);
   return settings;

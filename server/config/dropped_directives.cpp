@@ -18,7 +18,7 @@ const Omission& omission_of(View directive) {
        true},
       {"min-replicas-to-write min-slaves-to-write",
        "a lone node's writes wait for no replica; in a group, each is on two nodes before its reply", true},
-      {"cluster-enabled", "keys are not divided among nodes", true},
+      {"cluster-enabled", "shards are set up with cluster, group and etcd", true},
       {"sentinel", "failover needs no Sentinel, but group and etcd", true},
       {"loadmodule", "there are no modules, so their commands and data types are missing", true},
       {"tls-ca-cert-dir", "join the folder's certificates in one file, and name it with tls-ca-cert-file", true},

@@ -28,22 +28,42 @@ std::string node_of(const CLI::App& given, const char* flag) {
   throw ConfigError{"a node is named by HOST:PORT, as `millrace group status` shows it"};
 }
 
-Trial trial_from(const CLI::App& given) {
-  Trial trial{.dir = value_of(given, "--dir").value_or("./millrace-try"),
-              .nodes_per_group = count_of(given, "--nodes", 2, most_trial_nodes)};
-  if (trial.dir.empty()) throw ConfigError{"the path for --dir is empty; see --help"};
-  if (const auto port = count_of(given, "--port", 0, UINT16_MAX)) trial.first_port = static_cast<uint16_t>(*port);
-  trial.restart_seconds = count_of(given, "--restart-seconds", 1, 3600).value_or(trial.restart_seconds);
+Trial group_trial_from(const CLI::App& app, const CLI::App& given) {
+  Trial trial = trial_from(app, given, "./millrace-try");
   if (const auto name = value_of(given, "--group")) {
     Settings settings;
     set_setting(settings, "group", *name);
     if (settings.group.empty()) throw ConfigError{"the name for --group is empty; see --help"};
-    trial.groups = {settings.group};
+    trial.group = settings.group;
   }
   return trial;
 }
 
 }  // namespace
+
+CLI::App& add_trial(CLI::App& parent, const char* summary, const std::string& usual_dir) {
+  CLI::App& trial = *parent.add_subcommand("try", summary);
+  trial.fallthrough(false)->allow_extras(false)->footer(
+      "It needs etcd on the PATH. A second run in the same folder finds its data and its ports.\n"
+      "The nodes take other settings from the environment, as in MILLRACE_MAXMEMORY=1gb.");
+  add_value(trial, "--dir", "DIR", ("The folder for the data and the logs. Default: " + usual_dir).c_str());
+  add_value(trial, "--port", "PORT", "The first of the nodes' ports, or 0 for free ones. Default: 6379");
+  add_value(trial, "--nodes", "COUNT", "How many nodes a group has. Default: 3");
+  add_value(trial, "--restart-seconds", "COUNT", "How long a process that has died stays down. Default: 3");
+  return trial;
+}
+
+Trial trial_from(const CLI::App& app, const CLI::App& given, const std::string& usual_dir) {
+  if (!app.parse_order().empty()) {
+    throw ConfigError{fmt::format("the flags of `{} try` come after it; see --help", given.get_parent()->get_name())};
+  }
+  Trial trial{.dir = value_of(given, "--dir").value_or(usual_dir),
+              .nodes_per_group = count_of(given, "--nodes", 2, most_trial_nodes)};
+  if (trial.dir.empty()) throw ConfigError{"the path for --dir is empty; see --help"};
+  if (const auto port = count_of(given, "--port", 0, UINT16_MAX)) trial.first_port = static_cast<uint16_t>(*port);
+  trial.restart_seconds = count_of(given, "--restart-seconds", 1, 3600).value_or(trial.restart_seconds);
+  return trial;
+}
 
 void describe_group_tools(CLI::App& app) {
   CLI::App& group = *app.add_subcommand("group", "Show a group, change its leader, or try one on this machine");
@@ -63,25 +83,15 @@ void describe_group_tools(CLI::App& app) {
   add_value(force, "node", "HOST:PORT", "The node to lead")->required();
   add_switch(force, "--yes", "Do not ask for confirmation");
 
-  CLI::App& trial = *group.add_subcommand("try", "Run a group and an etcd of its own on this machine");
-  trial.fallthrough(false)->allow_extras(false)->footer(
-      "It needs etcd on the PATH. A second run in the same folder finds its data and its ports.\n"
-      "The nodes take other settings from the environment, as in MILLRACE_MAXMEMORY=1gb.");
-  add_value(trial, "--dir", "DIR", "The folder for the data and the logs. Default: ./millrace-try");
-  add_value(trial, "--port", "PORT", "The first of the nodes' ports, or 0 for free ones. Default: 6379");
-  add_value(trial, "--nodes", "COUNT", "How many nodes. Default: 3");
+  CLI::App& trial = add_trial(group, "Run a group and an etcd of its own on this machine", "./millrace-try");
   add_value(trial, "--group", "NAME", "The group's name. Default: jobs");
-  add_value(trial, "--restart-seconds", "COUNT", "How long a process that has died stays down. Default: 3");
 }
 
 GroupTool group_tool_from(const CLI::App& app, const std::function<Settings()>& read_settings) {
   using enum GroupTool::Kind;
   const CLI::App& given = *app.get_subcommand("group")->get_subcommands().front();
   const std::string& name = given.get_name();
-  if (name == "try") {
-    if (!app.parse_order().empty()) throw ConfigError{"the flags of `group try` come after it; see --help"};
-    return {.kind = trial, .trial = trial_from(given)};
-  }
+  if (name == "try") return {.kind = trial, .trial = group_trial_from(app, given)};
   Settings settings = read_settings();
   if (settings.group.empty()) {
     throw ConfigError{fmt::format("group {} needs --group and --etcd, or the nodes' --config or variables", name)};

@@ -10,6 +10,10 @@ class App;
 
 namespace millrace::server {
 
+/// Adds `try`, with the flags that it has for a group and for a cluster alike.
+CLI::App& add_trial(CLI::App& parent, const char* summary, const std::string& usual_dir);
+Trial trial_from(const CLI::App& app, const CLI::App& given, const std::string& usual_dir);
+
 /// Adds `group` and its subcommands.
 void describe_group_tools(CLI::App& app);
 

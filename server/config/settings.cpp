@@ -92,6 +92,16 @@ Declaration remember(Names names, const Kind& kind, View initial, View help = "H
 /// A setting of Redis whose other values would promise what Millrace does not do.
 Declaration fact(Names names, View value, View help) { return remember(names, Only{value}, value, help); }
 
+/// Clients ask for it. It follows from `cluster`, and can be given only the value that it has.
+Declaration cluster_enabled() {
+  Declaration setting = fact("cluster-enabled", "no", "Whether this node is part of a cluster.");
+  setting.allowed = "no, or yes where cluster is set";
+  setting.spell = setting.print = [](const Settings& settings) { return YesNo{}.print(!settings.cluster.empty()); };
+  setting.parse = [](Settings& settings, View text) { return YesNo{}.parse(text) == !settings.cluster.empty(); };
+  setting.complain = [allowed = setting.allowed](View /*text*/) { return "argument must be " + allowed; };
+  return setting;
+}
+
 /// A row that is no setting, but gives its name to the group of those that follow.
 Declaration heading(View group) { return {.group = group}; }
 
@@ -141,6 +151,7 @@ void check_role(const Settings& settings) {
   }
   if (!settings.replicaof.empty() && !settings.appendonly) throw ConfigError{"replicaof needs appendonly yes"};
   if (settings.group.empty()) {
+    if (!settings.cluster.empty()) throw ConfigError{"cluster needs group and etcd, since each shard is a group"};
     if (!settings.etcd.empty()) throw ConfigError{"etcd needs group: a name that all of the group's nodes share"};
     return;
   }
@@ -213,6 +224,8 @@ const std::vector<Declaration>& declarations() {
       heading("Failover"),
       declare("group", at_start, &Settings::group, GroupName{},
               "The group of nodes that this one is in. Sentinel clients ask for it by this name."),
+      declare("cluster", at_start, &Settings::cluster, GroupName{},
+              "The cluster of which this node's group is one shard. Clients must then speak Redis Cluster."),
       declare("etcd", at_start, &Settings::etcd, EtcdUrls{},
               "The members of the etcd that chooses the group's leader. `http://` and port 2379 may be left out."),
       declare("announce-address", at_start, &Settings::announce_address, OwnAddress{},
@@ -285,7 +298,7 @@ const std::vector<Declaration>& declarations() {
       fact("save", "", "Snapshots follow the size of the log, and have no schedule."),
       fact("protected-mode", "yes", "Other machines can never connect without a password."),
       fact("daemonize", "no", "The server stays in the foreground."),
-      fact("cluster-enabled", "no", "Keys are not divided among nodes."),
+      cluster_enabled(),
       fact("io-threads", "1", "One thread serves all clients."),
 
       remember({"hash-max-listpack-entries", "hash-max-ziplist-entries"}, Count{}, "512"),

@@ -15,7 +15,7 @@ namespace {
 
 int carry_out(const GroupTool& tool) {
   if (tool.kind == GroupTool::Kind::trial) {
-    group::run_trial(tool.trial);
+    group::run_trial(tool.trial, [](const group::Layout& /*layout*/) {});
     return EXIT_SUCCESS;
   }
   group::Directory directory{etcd_options(tool.settings), tool.settings.group};
@@ -28,9 +28,13 @@ int carry_out(const GroupTool& tool) {
 }  // namespace
 
 int run_group_tool(const GroupTool& tool) {
+  return run_etcd_tool([&] { return carry_out(tool); });
+}
+
+int run_etcd_tool(const std::function<int()>& work) {
   std::signal(SIGPIPE, SIG_IGN);
   try {
-    return carry_out(tool);
+    return work();
   } catch (const cluster::etcd::Error& error) {
     spdlog::error("cannot use etcd at {}", error.what());
     return EXIT_FAILURE;

@@ -22,6 +22,8 @@ struct Layout {
   std::vector<Node> nodes;
   uint16_t etcd_port = 0;
   uint16_t etcd_peer_port = 0;
+  Bytes cluster;      // Empty for a lone group.
+  size_t spares = 0;  // The last of the groups, which start with no slots.
 
   Bytes etcd_url() const { return "http://127.0.0.1:" + std::to_string(etcd_port); }
 

@@ -8,20 +8,22 @@
 namespace millrace::group {
 namespace {
 
-struct Health {
-  View name;
-  int exit_status;
-};
-constexpr Health healthy{"healthy", 0};
-constexpr Health degraded{"degraded", 3};
-constexpr Health down{"down", 4};
+nlohmann::ordered_json node_as_json(const NodeFindings& node) {
+  return {{"address", node.address},
+          {"folder_id", node.member.substr(std::min(node.address.size() + 1, node.member.size()))},
+          {"phase", node.phase()},
+          {"in_sync", or_null(node.is_in_sync)},
+          {"position", or_null(node.position)},
+          {"behind", or_null(node.behind)},
+          {"lag_seconds", or_null(node.lag)},
+          {"trouble", or_null(node.trouble)},
+          {"not_asked", or_null(node.why_unasked)}};
+}
 
-struct Verdict {
-  Health health;
-  Bytes reason;
-};
+}  // namespace
 
-Verdict judge(const cluster::GroupRecords& records, const std::vector<NodeFindings>& nodes) {
+Verdict judge(const cluster::GroupRecords& records) {
+  const std::vector<NodeFindings> nodes = findings_in(records);
   using cluster::Phase;
   if (nodes.empty() && records.state_revision == 0) return {down, "etcd knows no node of a group of this name"};
   const auto leader = leader_in(records);
@@ -50,27 +52,6 @@ Verdict judge(const cluster::GroupRecords& records, const std::vector<NodeFindin
   return {healthy};
 }
 
-template <class T>
-nlohmann::ordered_json or_null(const std::optional<T>& value) {
-  return value ? nlohmann::ordered_json(*value) : nullptr;
-}
-
-nlohmann::ordered_json or_null(const Bytes& text) { return text.empty() ? nullptr : nlohmann::ordered_json(text); }
-
-nlohmann::ordered_json node_as_json(const NodeFindings& node) {
-  return {{"address", node.address},
-          {"folder_id", node.member.substr(std::min(node.address.size() + 1, node.member.size()))},
-          {"phase", node.phase()},
-          {"in_sync", or_null(node.is_in_sync)},
-          {"position", or_null(node.position)},
-          {"behind", or_null(node.behind)},
-          {"lag_seconds", or_null(node.lag)},
-          {"trouble", or_null(node.trouble)},
-          {"not_asked", or_null(node.why_unasked)}};
-}
-
-}  // namespace
-
 void print_nodes(const std::vector<NodeFindings>& nodes) {
   std::vector<std::vector<Bytes>> rows{{"ADDRESS", "PHASE", "IN SYNC", "POSITION", "BEHIND"}};
   for (const NodeFindings& node : nodes) {
@@ -90,7 +71,7 @@ void print_nodes(const std::vector<NodeFindings>& nodes) {
 int print_status(Directory& directory, const server::Settings& settings, bool as_json) {
   const cluster::GroupRecords records = directory.read();
   const std::vector<NodeFindings> nodes = survey(records, settings);
-  const auto [health, reason] = judge(records, nodes);
+  const auto [health, reason] = judge(records);
   const Bytes leader = cluster::address_of(leader_in(records).value_or(""));
   uint32_t epoch = records.state ? records.state->epoch : 0;
   for (const auto& [member, presence] : records.nodes) epoch = std::max(epoch, presence.epoch);

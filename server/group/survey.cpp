@@ -14,17 +14,15 @@ namespace {
 
 constexpr std::chrono::seconds time_to_answer{2};
 
-using Fields = std::map<Bytes, Bytes>;
-
-Fields split_fields(const Bytes& text, const char* between, char separator) {
-  Fields fields;
+InfoFields split_fields(const Bytes& text, const char* between, char separator) {
+  InfoFields fields;
   for (const auto field : absl::StrSplit(text, between)) {
     fields.insert(std::pair<Bytes, Bytes>{absl::StrSplit(field, absl::MaxSplits(separator, 1))});
   }
   return fields;
 }
 
-std::optional<uint64_t> count_in(Fields& fields, const Bytes& name) {
+std::optional<uint64_t> count_in(InfoFields& fields, const Bytes& name) {
   const auto number = parse_integer(fields[name]);
   return number && *number >= 0 ? std::optional<uint64_t>{*number} : std::nullopt;
 }
@@ -45,19 +43,11 @@ moving::Address way_to(View address, const server::Settings& settings) {
   return way;
 }
 
-// A link is far more patient than an operator, so nobody waits for its thread.
-std::future<Bytes> ask_for_info(moving::Address way) {
-  std::packaged_task<Bytes()> task{[way = std::move(way)] { return moving::Link{way}.ask({"INFO", "replication"}); }};
-  auto answer = task.get_future();
-  std::thread{std::move(task)}.detach();
-  return answer;
-}
-
 // The leader's figures are all of one instant, as those of different nodes are not.
-void take_leaders_account(Fields& info, std::vector<NodeFindings>& nodes) {
+void take_leaders_account(InfoFields& info, std::vector<NodeFindings>& nodes) {
   const auto end = count_in(info, "master_repl_offset");
   for (size_t number = 0; end && info.contains("slave" + std::to_string(number)); ++number) {
-    Fields follower = split_fields(info["slave" + std::to_string(number)], ",", '=');
+    InfoFields follower = split_fields(info["slave" + std::to_string(number)], ",", '=');
     const Bytes address =
         HostPort{follower["ip"], static_cast<uint16_t>(count_in(follower, "port").value_or(0))}.spell();
     const auto position = count_in(follower, "offset");
@@ -84,23 +74,39 @@ NodeFindings from_etcd(const cluster::GroupRecords& records, const cluster::Memb
 
 }  // namespace
 
-std::vector<NodeFindings> survey(const cluster::GroupRecords& records, const server::Settings& settings) {
+// A link is far more patient than an operator, so nobody waits for its thread.
+std::future<InfoFields> ask_for_info(View address, const server::Settings& settings, Bytes section) {
+  std::packaged_task<InfoFields()> task{[way = way_to(address, settings), section = std::move(section)] {
+    return split_fields(moving::Link{way}.ask({"INFO", section}), "\r\n", ':');
+  }};
+  auto answer = task.get_future();
+  std::thread{std::move(task)}.detach();
+  return answer;
+}
+
+std::vector<NodeFindings> findings_in(const cluster::GroupRecords& records) {
   cluster::Members members = records.state ? records.state->in_sync : cluster::Members{};
-  std::map<cluster::MemberId, std::future<Bytes>> answers;
+  for (const auto& [member, presence] : records.nodes) members.insert(member);
+  std::vector<NodeFindings> nodes;
+  for (const cluster::MemberId& member : members) nodes.push_back(from_etcd(records, member));
+  return nodes;
+}
+
+std::vector<NodeFindings> survey(const cluster::GroupRecords& records, const server::Settings& settings) {
+  std::map<cluster::MemberId, std::future<InfoFields>> answers;
   for (const auto& [member, presence] : records.nodes) {
-    members.insert(member);
-    answers[member] = ask_for_info(way_to(cluster::address_of(member), settings));
+    answers[member] = ask_for_info(cluster::address_of(member), settings, "replication");
   }
   const Instant deadline = std::chrono::steady_clock::now() + time_to_answer;
-  std::vector<NodeFindings> nodes;
-  Fields leaders_info;
-  for (const cluster::MemberId& member : members) {
-    NodeFindings& node = nodes.emplace_back(from_etcd(records, member));
+  std::vector<NodeFindings> nodes = findings_in(records);
+  InfoFields leaders_info;
+  for (NodeFindings& node : nodes) {
+    const cluster::MemberId& member = node.member;
     if (!node.presence) continue;
     try {
       if (answers[member].wait_until(deadline) != std::future_status::ready)
         throw moving::LinkError{"no answer in time"};
-      Fields info = split_fields(answers[member].get(), "\r\n", ':');
+      InfoFields info = answers[member].get();
       if (info["group"] != settings.group) throw moving::LinkError{"what answers there is not of this group"};
       if (info["phase"] != name_of(cluster::Phase::loading)) node.position = count_in(info, "master_repl_offset");
       if (node.trouble.empty()) node.trouble = info["trouble"];

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <future>
+
 #include "cluster/group/records.h"
 #include "server/config/settings.h"
 
@@ -21,6 +23,13 @@ struct NodeFindings {
   View phase() const { return presence ? name_of(presence->phase) : "gone"; }
 };
 
+using InfoFields = std::map<Bytes, Bytes>;
+
+/// A section of a node's INFO, or else a std::runtime_error. The future need not be waited for.
+std::future<InfoFields> ask_for_info(View address, const server::Settings& settings, Bytes section);
+
+/// From etcd alone.
+std::vector<NodeFindings> findings_in(const cluster::GroupRecords& records);
 /// Asks each node that is up for its INFO, all at once and for at most two seconds. It logs in as the nodes do.
 std::vector<NodeFindings> survey(const cluster::GroupRecords& records, const server::Settings& settings);
 

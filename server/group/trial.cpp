@@ -67,6 +67,7 @@ std::vector<Child> children_of(const Layout& layout, const fs::path& dir, const 
                          "--announce-address=" + node.address(), fmt::format("--http-port={}", node.http_port)},
                         environment,
                         dir / (name + ".log")});
+    if (!layout.cluster.empty()) children.back().command.push_back("--cluster=" + layout.cluster);
   }
   return children;
 }
@@ -80,6 +81,20 @@ std::vector<Child> children_of(const Layout& layout, const fs::path& dir, const 
   }
   for (const Bytes& line : lines) spdlog::error("{}: {}", child.name, line);
   throw std::runtime_error{fmt::format("{} {}; see {}", child.name, how, child.log.native())};
+}
+
+std::vector<std::vector<Bytes>> things_to_try(const Layout& layout) {
+  const Layout::Node& first = layout.nodes.front();
+  if (layout.cluster.empty()) {
+    return {{fmt::format("export MILLRACE_GROUP={} MILLRACE_ETCD={}", first.group, layout.etcd_url())},
+            {"millrace group status"},
+            {"millrace group handover"},
+            {fmt::format("redis-cli -p {} SENTINEL get-master-addr-by-name {}", first.port, first.group)}};
+  }
+  return {{fmt::format("export MILLRACE_CLUSTER={} MILLRACE_ETCD={}", layout.cluster, layout.etcd_url())},
+          {fmt::format("redis-cli -c -p {} RPUSH {{mail}}:jobs hello", first.port)},
+          {"millrace cluster status"},
+          {layout.spares > 0 ? "millrace cluster rebalance" : "millrace cluster drain " + layout.groups.back()}};
 }
 
 class RunningTrial {
@@ -99,11 +114,12 @@ class RunningTrial {
     fs::remove(roster_path(), ignored);
   }
 
-  void run() {
+  void run(const std::function<void(const Layout&)>& prepare) {
     children_.start(etcd_child);
     if (!start_until([&] { return look().has_value(); })) return;
     for (size_t index = etcd_child + 1; index < children_.size(); ++index) children_.start(index);
     if (!start_until([&] { return look() == layout_.nodes.size(); })) return;
+    prepare(layout_);
     write_roster();
     introduce();
     while (children_.rest(time_between_looks)) {
@@ -179,6 +195,7 @@ class RunningTrial {
       return fields;
     };
     json roster{{"pid", ::getpid()}, {"etcd", entry(etcd_child, {{"url", layout_.etcd_url()}})}};
+    if (!layout_.cluster.empty()) roster["cluster"] = layout_.cluster;
     for (size_t index = etcd_child; const Layout::Node& node : layout_.nodes) {
       roster["nodes"].push_back(entry(
           ++index,
@@ -188,20 +205,17 @@ class RunningTrial {
   }
 
   void introduce() const {
-    std::vector<std::vector<Bytes>> rows{{"NAME", "ADDRESS", "PROCESS", "DASHBOARD"},
-                                         {"etcd", layout_.etcd_url(), std::to_string(children_[etcd_child].pid), ""}};
+    std::vector<std::vector<Bytes>> rows{
+        {"NAME", "GROUP", "ADDRESS", "PROCESS", "DASHBOARD"},
+        {"etcd", "", layout_.etcd_url(), std::to_string(children_[etcd_child].pid), ""}};
     for (size_t index = etcd_child; const Layout::Node& node : layout_.nodes) {
       const Child& child = children_[++index];
-      rows.push_back({child.name, node.address(), std::to_string(child.pid), node.dashboard()});
+      rows.push_back({child.name, node.group, node.address(), std::to_string(child.pid), node.dashboard()});
     }
     say("The data and the logs are in {}", dir_.native());
     say_table(rows);
-    const Layout::Node& first = layout_.nodes.front();
     say("In another terminal:");
-    say_table({{fmt::format("export MILLRACE_GROUP={} MILLRACE_ETCD={}", first.group, layout_.etcd_url())},
-               {"millrace group status"},
-               {"millrace group handover"},
-               {fmt::format("redis-cli -p {} SENTINEL get-master-addr-by-name {}", first.port, first.group)}});
+    say_table(things_to_try(layout_));
     say("Try kill -9 on the leader: whatever dies is started again after {} s. Ctrl-C stops everything.",
         restart_delay_.count());
     for (const auto& [group, leader] : leaders_) say("{}", leader);
@@ -221,6 +235,8 @@ class RunningTrial {
 
 }  // namespace
 
-void run_trial(const server::Trial& trial) { RunningTrial{trial, find_etcd()}.run(); }
+void run_trial(const server::Trial& trial, const std::function<void(const Layout&)>& prepare) {
+  RunningTrial{trial, find_etcd()}.run(prepare);
+}
 
 }  // namespace millrace::group

@@ -1,4 +1,4 @@
-"""Runs `millrace group try` on free ports, with the program that $MILLRACE names. etcd must be on the PATH."""
+"""Runs `millrace group try` or `cluster try` on free ports, with the program that $MILLRACE names. etcd must be on the PATH."""
 
 import json
 import os
@@ -17,8 +17,10 @@ def wait_for(condition, explain=str):
     return result
 
 
-class LocalGroup:
+class Trial:
     """A context manager, entered once every node is in sync. Variables such as MILLRACE_REQUIREPASS reach the nodes."""
+
+    subcommand = None
 
     def __init__(self, folder, *flags, **variables):
         self.folder = Path(folder)
@@ -28,7 +30,8 @@ class LocalGroup:
     def __enter__(self):
         self.folder.mkdir(exist_ok=True)
         with (self.folder / "try.log").open("w") as log:
-            command = [os.environ["MILLRACE"], "group", "try", "--dir", self.folder, "--port", "0", *self.flags]
+            command = [os.environ["MILLRACE"], self.subcommand, "try", "--dir", self.folder, "--port", "0",
+                       *self.flags]
             self.launcher = subprocess.Popen(command, stdout=log, stderr=log, env=self.environment)
         try:
             wait_for(lambda: self.launcher.poll() is not None or "Ctrl-C" in self.output(), self.logs)
@@ -37,7 +40,7 @@ class LocalGroup:
             self.__exit__()
             raise
         self.etcd = self.roster()["etcd"]["url"]
-        self.name = self.nodes()[0]["group"]
+        self.name = self.roster().get("cluster") or self.nodes()[0]["group"]
         return self
 
     def __exit__(self, *_):
@@ -67,14 +70,16 @@ class LocalGroup:
         roster = self.roster()
         return [child["pid"] for child in (roster["etcd"], *roster["nodes"]) if child["pid"]]
 
+    def command(self, *words):
+        return [os.environ["MILLRACE"], self.subcommand, *words, f"--{self.subcommand}", self.name, "--etcd", self.etcd]
+
     def run(self, *words, **options):
-        """Runs a subcommand of `millrace group`."""
-        command = [os.environ["MILLRACE"], "group", *words, "--group", self.name, "--etcd", self.etcd]
+        """Runs a subcommand of `millrace group` or `millrace cluster`."""
         options = {"env": self.environment, "stdin": subprocess.DEVNULL} | options
-        return subprocess.run(command, capture_output=True, text=True, timeout=60, **options)
+        return subprocess.run(self.command(*words), capture_output=True, text=True, timeout=60, **options)
 
     def status(self):
-        """What `group status --json` prints, or None while etcd is down."""
+        """What `status --json` prints, or None while etcd is down."""
         return json.loads(self.run("status", "--json").stdout or "null")
 
     def await_status(self, condition):
@@ -84,13 +89,31 @@ class LocalGroup:
     def await_health(self):
         return self.await_status(lambda status: status["health"] == "healthy")
 
-    def leader(self):
-        return self.node(self.await_status(lambda status: status["health"] != "down" and status["leader"])["leader"])
-
     def kill(self, node):
         """kill -9. The launcher starts it again after --restart-seconds."""
         os.kill(node["pid"], signal.SIGKILL)
         wait_for(lambda: node["pid"] not in self.pids())
+
+
+class LocalGroup(Trial):
+    subcommand = "group"
+
+    def leader(self):
+        return self.node(self.await_status(lambda status: status["health"] != "down" and status["leader"])["leader"])
+
+
+class LocalCluster(Trial):
+    """The groups are a, b, c and so on. Those of `--spares` come last, and have no slots until `run("rebalance")`."""
+
+    subcommand = "cluster"
+
+    def groups(self):
+        """Each group's part of the status, by its name."""
+        return {group["group"]: group for group in self.await_status(bool)["groups"]}
+
+    def leader(self, group):
+        return self.node(wait_for(lambda: (found := self.groups()[group])["health"] != "down" and found["leader"],
+                                  self.logs))
 
 
 def is_running(pid):
