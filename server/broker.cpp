@@ -53,6 +53,16 @@ persistence::HistoryLimits history_limits(const Settings& settings) {
   return {static_cast<Millis>(settings.history_seconds) * 1000, settings.history_size};
 }
 
+void warn_of_other_databases(const Keyspace& keyspace) {
+  for (int db = 1; db < database_count; ++db) {
+    if (keyspace.size(db) == 0) continue;
+    spdlog::warn(
+        "Database {} has {} keys, which a cluster keeps but does not serve. To read them, start a broker with "
+        "--replicaof and this node's address, and SELECT {} there",
+        db, keyspace.size(db), db);
+  }
+}
+
 }  // namespace
 
 void set_log_level(LogLevel level) {
@@ -114,6 +124,7 @@ void Broker::open_data() {
   apply_live_settings();  // Only now, since recovery has no events.
   delay_.start();
   scripting_.start();
+  if (keys_have_slots) warn_of_other_databases(engine_.keyspace());
 }
 
 void Broker::close_data() {

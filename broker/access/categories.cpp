@@ -10,9 +10,9 @@ constexpr View categories_of_redis =
     "keyspace read write set sortedset list hash string array bitmap hyperloglog geo stream pubsub admin fast slow "
     "blocking dangerous connection transaction scripting json search timeseries bloom cuckoo cms topk tdigest";
 
-// SENTINEL is here for those of its subcommands that are absent.
+// CLUSTER and SENTINEL are here for those of their subcommands that are absent.
 constexpr View absent_commands =
-    "asking cluster debug hotkeys lolwut migrate module psync readonly readwrite replconf restore-asking sentinel "
+    "cluster debug hotkeys lolwut migrate module psync replconf restore-asking sentinel "
     "sync pfadd pfcount pfdebug pfmerge pfselftest geoadd geodist geohash geopos "
     "georadius georadius_ro georadiusbymember georadiusbymember_ro geosearch geosearchstore client|caching "
     "client|getredir client|tracking client|trackinginfo command|getkeysandflags config|rewrite memory|doctor "

@@ -25,6 +25,10 @@ void declare_client_commands(const Registry::Group& group);
 
 /// Refuses a number that no database has.
 int to_database(int64_t number);
+/// For the commands that reach another database, since a cluster serves only the first.
+void refuse_in_cluster(const Engine& engine, View command);
+
+std::optional<View> random_key(Call& call);
 
 /// Refuses a name that could pass for further fields or lines of CLIENT LIST.
 void check_client_name(View name);

@@ -18,7 +18,8 @@ Ok auth(Call& call, Engine& engine, View first, std::optional<Words> rest) {
   return {};
 }
 
-Ok select(Session& session, int64_t db) {
+Ok select(Engine& engine, Session& session, int64_t db) {
+  if (db != 0) refuse_in_cluster(engine, "SELECT");
   session.db = to_database(db);
   return {};
 }
@@ -47,6 +48,7 @@ void reset(Engine& engine, Session& session) {
   session.set_protocol(Protocol::resp2);
   session.no_evict = false;
   session.no_touch = false;
+  session.reads_from_follower = false;
   session.replies = Replies::on;
   session.direct_reply().status("RESET");
 }
@@ -66,7 +68,7 @@ void declare_connection_commands(const Registry::Group& group) {
                    session_setup,
                    {},
                    is_secret_in_auth});
-  group.add<select>({"SELECT", "index", "Chooses one of the 16 databases.", fast});
+  group.add<select>({"SELECT", "index", "Chooses one of the 16 databases. A cluster has only the first.", fast});
   group.add<ping>({"PING", "[message]", "Answers with PONG, or with the message.", fast | while_subscribed});
   group.add<echo>({"ECHO", "message", "Answers with the message.", fast});
   group.in_categories("").add<time>({"TIME", "", "Gives the server's Unix time, in seconds and microseconds.", fast});

@@ -60,7 +60,8 @@ void answer_hello(Call& call, const Greeting& greeting, View role) {
   if (greeting.name) session.name = *greeting.name;
   if (greeting.protocol) session.set_protocol(*greeting.protocol);
   call.reply.fields("server", "redis", "version", redis_version, "proto", static_cast<int>(session.protocol()), "id",
-                    session.id, "mode", "standalone", "role", role, "modules", Words{});
+                    session.id, "mode", call.engine.is_in_cluster() ? "cluster" : "standalone", "role", role, "modules",
+                    Words{});
 }
 
 }  // namespace millrace::builtin

@@ -34,21 +34,6 @@ const Inspection& inspection_of(const Engine& engine, const Value& value) {
   return *inspection;
 }
 
-std::optional<View> randomkey(Call& call) {
-  Random& random = call.engine.random();
-  // A random cursor lies inside a bucket. Starting at the next one gives each key in that the same chance.
-  const uint64_t start = call.keyspace.scan(call.db, cursor_of_hash(random()), [](const Value& /*value*/) {});
-  std::optional<View> chosen;
-  uint64_t seen = 0;
-  uint64_t cursor = start;
-  do {
-    cursor = call.keyspace.scan(call.db, cursor, [&](const Value& value) {
-      if (random.below(++seen) == 0) chosen = value.key();
-    });
-  } while (!chosen && cursor != start);
-  return chosen;
-}
-
 size_t touch(const Many<ReadAny>& keys) {
   for (const ReadAny& key : keys) key.touch();
   return std::ranges::count_if(keys, &ReadAny::exists);
@@ -93,7 +78,7 @@ std::optional<size_t> memory_usage(Engine& engine, const Examined& examined, Sam
 
 void declare_object_commands(const Registry::Group& group) {
   using enum Flags;
-  group.add<randomkey>({"RANDOMKEY", "", "Gives a key of the selected database, chosen at random.", readonly});
+  group.add<random_key>({"RANDOMKEY", "", "Gives a key of the selected database, chosen at random.", readonly});
   group.add<touch>({"TOUCH", "key [key ...]", "Marks keys as used, and counts those that exist.", fast | measures});
   group.add_container("OBJECT", "Tells about a key without marking it as used.");
   group.add<object_encoding>(

@@ -21,6 +21,14 @@ class Pattern {
 
   bool is_constant() const { return star_ == View::npos; }
 
+  /// Routing does not see the keys that it names, so a hash tag before the `*` must keep them in the slot of `key`.
+  void require_slot_of(View key, View option) const {
+    const View start = text_.substr(0, star_);
+    if (is_constant() || (!hash_tag_of(start).empty() && hash_slot_of(start) == hash_slot_of(key))) return;
+    refuse("ERR " + Bytes{option} +
+           " option of SORT denied in Cluster mode when keys formed by the pattern may be in different slots.");
+  }
+
   std::optional<Bytes> look_up(Call& call, View element) const {
     if (text_ == "#") return Bytes{element};
     if (is_constant()) return std::nullopt;
@@ -180,6 +188,10 @@ size_t store(Call& call, const WriteAny& destination, const std::vector<Bytes>& 
 
 template <bool MayStore>
 void sort(Call& call, const ReadAny& key, const Request<MayStore>& request) {
+  if (call.engine.is_in_cluster()) {
+    if (request.by) request.by->require_slot_of(key.name(), "BY");
+    for (const Pattern& get : request.gets) get.require_slot_of(key.name(), "GET");
+  }
   const std::vector<View> elements = select(call, key, request);
   const auto for_each_result = [&](auto visit) {
     for (const View element : elements) {

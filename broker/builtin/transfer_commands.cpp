@@ -10,6 +10,7 @@ namespace millrace::builtin {
 namespace {
 
 constexpr View same_objects = "ERR source and destination objects are the same";
+constexpr View no_such_database = "ERR DB index is out of range";
 
 struct CopyOptions {
   static constexpr Shape shape = options_shape;
@@ -43,6 +44,7 @@ struct DatabasePair {
 };
 
 bool move_key(Call& call, const WriteAny& key, int64_t db) {
+  refuse_in_cluster(call.engine, "MOVE");
   const WriteAny destination{call.keyspace, to_database(db), key.name()};
   if (destination.db() == key.db()) refuse(same_objects);
   if (!key.exists() || destination.exists()) return false;
@@ -53,6 +55,7 @@ bool move_key(Call& call, const WriteAny& key, int64_t db) {
 }
 
 bool copy_key(Call& call, const ReadAny& source, const WriteAny& named, CopyOptions options) {
+  if (options.db != 0 && call.engine.is_in_cluster()) refuse(no_such_database);
   const WriteAny destination{call.keyspace, options.db, named.name()};
   if (destination.db() == source.db() && destination.name() == source.name()) refuse(same_objects);
   if (!source.exists() || (destination.exists() && !options.replace)) return false;
@@ -69,6 +72,7 @@ bool copy_key(Call& call, const ReadAny& source, const WriteAny& named, CopyOpti
 }
 
 Ok swapdb(Call& call, DatabasePair pair) {
+  refuse_in_cluster(call.engine, "SWAPDB");
   if (pair.first != pair.second) WriteAny{call.keyspace, pair.first, ""}.emit(SwapDatabases{{pair.second}});
   return {};
 }
@@ -79,8 +83,12 @@ int to_database(int64_t number) {
   if (!std::in_range<int32_t>(number)) {
     refuse("ERR value is out of range, value must between -2147483648 and 2147483647");
   }
-  if (number < 0 || number >= database_count) refuse("ERR DB index is out of range");
+  if (number < 0 || number >= database_count) refuse(no_such_database);
   return static_cast<int>(number);
+}
+
+void refuse_in_cluster(const Engine& engine, View command) {
+  if (engine.is_in_cluster()) refuse("ERR " + Bytes{command} + " is not allowed in cluster mode");
 }
 
 void register_transfers(Registry& registry) {

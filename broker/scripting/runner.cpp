@@ -55,6 +55,9 @@ void Runner::run(ScriptKind kind, Interpreter& interpreter, const Script& script
   if (asked_read_only && script.flags && !declared_read_only) {
     refuse("ERR Can not execute a script with write flag using *_ro command.");
   }
+  if (script.flags && script.flags->no_cluster() && engine_.is_in_cluster()) {
+    refuse("ERR Can not run script on cluster, 'no-cluster' flag is set.");
+  }
   check_size(call.words, limits_.memory);
 
   bridge_.begin(call, asked_read_only || declared_read_only, limits_.memory);

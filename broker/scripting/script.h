@@ -8,7 +8,7 @@
 // What EVAL's scripts and FCALL's functions have in common.
 namespace millrace::scripting {
 
-/// What a script declares about itself. Only "no-writes" and "allow-oom" have an effect.
+/// What a script declares about itself. Only "no-writes", "allow-oom" and "no-cluster" have an effect.
 class ScriptFlags {
  public:
   static constexpr std::array<View, 5> names{"no-writes", "allow-oom", "allow-stale", "no-cluster",
@@ -22,6 +22,7 @@ class ScriptFlags {
   }
   bool no_writes() const { return set_[0]; }
   bool allows_oom() const { return set_[1]; }
+  bool no_cluster() const { return set_[3]; }
 
   void send(Reply& reply) const {
     reply.set(std::ranges::count(set_, true));

@@ -57,6 +57,7 @@ void register_admin(Registry& registry, Broker& broker) {
                         Flags::admin | Flags::no_script | Flags::while_busy | Flags::unqueued});
   declare_replication(registry, broker);
   declare_sentinel(registry.group("replication"), broker);
+  declare_cluster(registry.group("cluster"), broker);
 }
 
 std::string command_reference(const Registry& registry) {

@@ -2,6 +2,10 @@
 
 #include "broker/commands/registry.h"
 
+namespace millrace::cluster {
+struct ClusterRecords;
+}
+
 namespace millrace::server {
 
 class Broker;
@@ -14,10 +18,16 @@ void declare_persistence(const Registry::Group& group, Broker& broker);
 /// ROLE, REPLICAOF and FAILOVER, and HELLO, which tells the role too.
 void declare_replication(Registry& registry, Broker& broker);
 void declare_sentinel(const Registry::Group& group, Broker& broker);
+/// CLUSTER and READONLY. The first calls the second, for SLOTS and its kin.
+void declare_cluster(const Registry::Group& group, Broker& broker);
+void declare_topology(const Registry::Group& group, Broker& broker);
 /// COMMAND and its subcommands.
 void declare_introspection(const Registry::Group& group);
 /// ACL LOAD and ACL SAVE.
 void declare_acl_file(const Registry::Group& group, Broker& broker);
+
+/// Refuses outside a cluster.
+const cluster::ClusterRecords& cluster_of(Broker& broker);
 
 /// The section of INFO.
 void describe_replication(Broker& broker, Report& report);

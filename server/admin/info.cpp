@@ -23,7 +23,7 @@ void describe_server(Broker& broker, Report& report) {
   uname(&system);
   report.add("redis_version", redis_version);
   report.add("millrace_version", MILLRACE_VERSION);
-  report.add("redis_mode", "standalone");
+  report.add("redis_mode", broker.engine().is_in_cluster() ? "cluster" : "standalone");
   report.add("os", fmt::format("{} {} {}", system.sysname, system.release, system.machine));
   report.add("arch_bits", sizeof(void*) * CHAR_BIT);
   report.add("process_id", getpid());
@@ -200,7 +200,10 @@ void describe_queues(Broker& broker, Report& report) {
   report.add("total_queue_overshoot", engine.stats().queue_overshoot);
 }
 
-void describe_cluster(Broker& /*broker*/, Report& report) { report.add_flag("cluster_enabled", false); }
+void describe_cluster(Broker& broker, Report& report) {
+  report.add_flag("cluster_enabled", broker.engine().is_in_cluster());
+  if (broker.engine().is_in_cluster()) report.add("cluster_bytes_moved", broker.node().status().bytes_moved);
+}
 
 void describe_keyspace(Broker& broker, Report& report) {
   const Keyspace& keyspace = broker.engine().keyspace();

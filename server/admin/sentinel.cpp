@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "broker/base/hash.h"
 #include "broker/engine/transaction.h"
 #include "server/admin/commands.h"
 #include "server/admin/standing.h"
@@ -28,19 +27,13 @@ struct Instance {
   }
 };
 
-// Forty hex digits, on which all nodes agree.
-Bytes sentinel_id(View address) {
-  return fmt::format("{:016x}{:016x}{:08x}", hash_bytes(address, 0), hash_bytes(address, 1),
-                     hash_bytes(address, 2) >> 32);
-}
-
 Instance instance_at(View address, View name, View flags) {
   const auto [host, port] = split_address(address);
   Instance instance;
   instance.add("name", name);
   instance.add("ip", host);
   instance.add("port", port);
-  instance.add("runid", sentinel_id(address));
+  instance.add("runid", node_id(address));
   instance.add("flags", flags);
   return instance;
 }
@@ -115,7 +108,7 @@ std::vector<Instance> sentinel_sentinels(Broker& broker, View name) {
   const cluster::Status status = status_of_group(broker, name);
   std::vector<Instance> others;
   for (const PeerStatus& member : members_but(status, status.address)) {
-    others.push_back(instance_at(member.address, sentinel_id(member.address),
+    others.push_back(instance_at(member.address, node_id(member.address),
                                  member.phase ? "sentinel" : "s_down,sentinel,disconnected"));
   }
   return others;
@@ -133,7 +126,7 @@ void sentinel_ckquorum(Broker& broker, Reply& reply, View name) {
   reply.status(fmt::format("OK {} Quorum and failover authorization can be reached", usable));
 }
 
-Bytes sentinel_myid(Broker& broker) { return sentinel_id(broker.node().status().address); }
+Bytes sentinel_myid(Broker& broker) { return node_id(broker.node().status().address); }
 
 Ok sentinel_failover(Broker& broker, Session& session, View name) {
   refuse_in_transaction(session);

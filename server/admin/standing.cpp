@@ -1,5 +1,8 @@
 #include "server/admin/standing.h"
 
+#include <fmt/format.h>
+
+#include "broker/base/hash.h"
 #include "server/broker.h"
 
 namespace millrace::server {
@@ -26,6 +29,11 @@ std::vector<cluster::PeerStatus> members_of(const cluster::Status& status) {
 
 size_t count_in_sync(const cluster::Status& status) {
   return std::ranges::count_if(members_of(status), &cluster::PeerStatus::is_in_sync);
+}
+
+Bytes node_id(View address) {
+  return fmt::format("{:016x}{:016x}{:08x}", hash_bytes(address, 0), hash_bytes(address, 1),
+                     hash_bytes(address, 2) >> 32);
 }
 
 }  // namespace millrace::server

@@ -27,6 +27,9 @@ cluster::PeerStatus as_peer(const cluster::Status& status);
 std::vector<cluster::PeerStatus> members_of(const cluster::Status& status);
 size_t count_in_sync(const cluster::Status& status);
 
+/// Forty hex digits, on which all nodes agree.
+Bytes node_id(View address);
+
 /// One that is not known is spelt as Redis Sentinel does: host "?" and port 0.
 inline HostPort split_address(View address) { return HostPort::parse(address).value_or(HostPort{"?"}); }
 
