@@ -14,7 +14,12 @@ HttpError http_error_for(const CommandError& error) {
   const View code = message.substr(0, message.find(' '));
   if (code == "WRONGPASS") return {status::unauthorized, "The user name or password is wrong."};
   if (code == "NOPERM") return {status::forbidden, error.what()};
-  const bool will_pass = code == "BUSY" || code == "LOADING" || code == "MASTERDOWN" || code == "NOREPLICAS";
+  if (code == "MOVED") {
+    const Bytes node{message.substr(message.rfind(' ') + 1)};
+    return {status::conflict, "This name is served by the node " + node + ". Use its dashboard."};
+  }
+  constexpr std::array<View, 6> passing{"BUSY", "LOADING", "MASTERDOWN", "NOREPLICAS", "TRYAGAIN", "CLUSTERDOWN"};
+  const bool will_pass = std::ranges::find(passing, code) != passing.end();
   return {will_pass ? status::unavailable : status::conflict, error.what()};
 }
 

@@ -15,12 +15,14 @@ struct BrokerSample {
   Histogram command_times;
   cluster::Status node;
   std::vector<std::pair<Bytes, uint64_t>> calls;
+  std::optional<ShardFigures> shard;
 
   static BrokerSample read(server::Broker& broker) {
     BrokerSample sample{Figures::read(broker), broker.engine().command_times(), broker.node().status()};
     for (const Command& command : broker.registry().commands()) {
       if (command.stats.calls > 0) sample.calls.emplace_back(command.id, command.stats.calls);
     }
+    if (const auto* records = broker.node().cluster()) sample.shard = ShardFigures::read(*records, sample.node);
     return sample;
   }
 
@@ -31,6 +33,7 @@ struct BrokerSample {
     out.histogram("command_duration_seconds", "How long commands ran. Quick ones are sampled.", command_times);
     out.histogram("commit_duration_seconds", "How long batches took to be synced to disk.", figures.commit_times);
     write_node(out, node);
+    if (shard) shard->write(out);
   }
 };
 

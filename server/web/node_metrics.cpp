@@ -5,7 +5,7 @@
 #include <map>
 
 #include "server/admin/standing.h"
-#include "server/web/figures.h"
+#include "server/admin/topology.h"
 #include "server/web/series.h"
 
 namespace millrace::web {
@@ -59,6 +59,34 @@ void write_node(Exposition& out, const cluster::Status& node) {
   add("node_lag_batches", "Batches that its leader last said it had, and that it lacks.",
       server::batches_between(node.position, node.leader_position));
   add("leader_silence_seconds", "The time since it heard from a leader.", in_seconds(node.silence));
+}
+
+ShardFigures ShardFigures::read(const cluster::ClusterRecords& records, const cluster::Status& node) {
+  ShardFigures figures{.cluster = records.name};
+  const auto add = [&](View name, View help, auto value) {
+    figures.numbers.push_back({name, help, static_cast<double>(value)});
+  };
+  const cluster::SlotMap map = records.map.value_or(cluster::SlotMap{});
+  const cluster::Move move = map.move.value_or(cluster::Move{});
+  size_t leaderless = 0;
+  for (const server::ShardView& shard : server::shards_of(records, node)) {
+    if (shard.health() != server::ShardView::Health::up) leaderless += shard.slots.count();
+  }
+  add("shard_slots", "Slots that its shard owns.", map.slots_of(node.group).count());
+  add("shard_slots_leaving", "Those that are moving to another.", move.from == node.group ? move.slots.count() : 0);
+  add("shard_slots_arriving", "Slots that are moving to its shard.", move.to == node.group ? move.slots.count() : 0);
+  add("shard_move_sent_bytes", "What it has sent of the slots that are leaving.", node.bytes_moved);
+  add("cluster_slots_unassigned", "Slots that no shard owns.", slot_count - map.assigned().count());
+  add("cluster_slots_leaderless", "Slots of shards that have no leader, or are not heard from.", leaderless);
+  add("cluster_map_version", "It grows as a move begins and as it ends.", map.version);
+  add("cluster_last_move_failed", "1 if the last move was rolled back.", !map.failure.empty());
+  return figures;
+}
+
+void ShardFigures::write(Exposition& out) const {
+  out.family("cluster_info", "Always 1.");
+  out.sample(Exposition::labels({{"cluster_name", cluster}}), 1);
+  for (const Figure& figure : numbers) out.single(figure.name, figure.help, figure.value);
 }
 
 }  // namespace millrace::web

@@ -25,6 +25,11 @@ bool Viewer::sees(int db, View key) const {
   return is_unrestricted_ || (databases_[db] && std::ranges::any_of(selectors_, may_read));
 }
 
+bool Viewer::is_shown(const Reading& queue) const {
+  const bool is_here = !slots_ || (queue.db == 0 && (*slots_)[queue.hash >> (64 - slot_bits)]);
+  return is_here && queue.is_shown() && sees(queue.db, queue.name);
+}
+
 void QueueBoard::begin(Instant now) {
   if (began_at_) seconds_ = std::chrono::duration<double>{now - *began_at_}.count();
   began_at_ = now;
@@ -104,14 +109,14 @@ void QueueBoard::end(const QueueIndex::Sweep& sweep, Millis now) {
 void QueueBoard::for_each(const Viewer& viewer, absl::FunctionRef<void(const QueueRow&)> visit) const {
   for (const QueueRow& row : rows_) {
     const bool is_forgotten = row.is_drained && !row.limit && time_ - row.since > QueueIndex::drained_lifetime;
-    if (row.is_shown() && !is_forgotten && viewer.sees(row.db, row.name)) visit(row);
+    if (!is_forgotten && viewer.is_shown(row)) visit(row);
   }
 }
 
 const QueueRow* QueueBoard::find(const Viewer& viewer, int db, View key) const {
   const auto place = places_.find({db, KeyName{db, key}.hash});
   const QueueRow* row = place != places_.end() ? &rows_[place->second] : nullptr;
-  return row && row->is_shown() && viewer.sees(db, key) ? row : nullptr;
+  return row && viewer.is_shown(*row) ? row : nullptr;
 }
 
 std::optional<size_t> QueueBoard::dead_letters(const Viewer& viewer, int db, const GroupVitals& group) const {

@@ -39,11 +39,15 @@ class Viewer {
   bool sees_any() const { return !selectors_.empty(); }
   bool sees_all() const { return is_unrestricted_; }
   bool sees(int db, View key) const;
+  /// For a node of a cluster, which also has queues that are arriving or leaving, and serves one database.
+  void keep_to(const SlotSet& slots) { slots_ = slots; }
+  bool is_shown(const Reading& queue) const;
 
  private:
   bool is_unrestricted_;
   std::vector<access::Selector> selectors_;  // Those that allow QINFO.
   std::bitset<database_count> databases_;
+  std::optional<SlotSet> slots_;
 };
 
 /// A copy of what is known of all queues, so that searching, sorting and adding up take none of the engine's time.

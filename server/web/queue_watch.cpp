@@ -1,5 +1,6 @@
 #include "server/web/queue_watch.h"
 
+#include "cluster/shards/slot_map.h"
 #include "server/admin/standing.h"
 #include "server/web/health.h"
 
@@ -16,6 +17,14 @@ constexpr Duration shortest_rest = 800ms;
 constexpr Duration longest_rest = 15s;
 
 }  // namespace
+
+Viewer viewer_of(const Visit& visit) {
+  Viewer viewer{visit.engine().registry(), visit.user()};
+  if (const cluster::ClusterRecords* records = visit.broker().node().cluster()) {
+    viewer.keep_to(records->map ? records->map->slots_of(visit.broker().settings().group) : SlotSet{});
+  }
+  return viewer;
+}
 
 void QueueWatch::read(absl::FunctionRef<void(const QueueBoard&)> use) {
   if (!read_if_loaded(use)) throw HttpError{status::unavailable, Bytes{recovering}};

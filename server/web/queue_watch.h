@@ -7,7 +7,7 @@
 
 namespace millrace::web {
 
-inline Viewer viewer_of(const Visit& visit) { return {visit.engine().registry(), visit.user()}; }
+Viewer viewer_of(const Visit& visit);
 
 /// Keeps a board up to date with the index, when somebody looks and as often as is cheap.
 class QueueWatch {

@@ -30,8 +30,9 @@ Response asset_at(View path) {
 
 class WebSite final : public Web, private Site {
  public:
-  WebSite(const HttpServer::Options& options, std::vector<std::string> hosts, EventLoop& loop)
-      : hosts_{std::move(hosts)},
+  WebSite(const HttpServer::Options& options, const server::Settings& settings, EventLoop& loop)
+      : hosts_{settings.http_hosts},
+        is_in_cluster_{!settings.cluster.empty()},
         bridge_{[&loop](std::function<void()> work) { loop.post(std::move(work)); }},
         server_{options, *this} {
     for (const std::string& url : server_.urls()) spdlog::info("The dashboard is at {}", url);
@@ -54,6 +55,7 @@ class WebSite final : public Web, private Site {
   }
 
   Response respond(const Request& request) override {
+    keys_have_slots = is_in_cluster_;  // This thread must hash names as the engine's does.
     Response response;
     try {
       check_provenance(request, hosts_);
@@ -86,6 +88,7 @@ class WebSite final : public Web, private Site {
   }
 
   std::vector<std::string> hosts_;
+  bool is_in_cluster_;
   SystemClock clock_;
   Bridge bridge_;
   QueueWatch queues_{bridge_, clock_};
@@ -113,7 +116,7 @@ std::unique_ptr<Web> Web::start(server::Settings& settings, EventLoop& loop, siz
     if (port == settings.port || port == settings.tls_port)
       throw CannotListen{fmt::format("{} is the data port", port)};
     const HttpServer::Options options{settings.bind, port, descriptors, settings.tls_port ? &certificates : nullptr};
-    auto site = std::make_unique<WebSite>(options, settings.http_hosts, loop);
+    auto site = std::make_unique<WebSite>(options, settings, loop);
     settings.http_port = site->port();
     return site;
   } catch (const CannotListen& error) {

@@ -123,8 +123,10 @@ Json list_upcoming(const Visit& visit, const std::vector<std::pair<int, Bytes>>&
   };
   std::multimap<double, Upcoming> first;
   for (const auto& [db, key] : sets) {
-    const Value* value = visit.engine().keyspace().find({db, key});
-    if (value == nullptr || value->type().name != "zset") continue;
+    const Keyspace& keyspace = visit.engine().keyspace();
+    const KeyName name{db, key};
+    const Value* value = keyspace.find(name);
+    if (value == nullptr || value->type().name != "zset" || !keyspace.is_served(db, name.hash)) continue;
     select(db);
     size_t index = 0;
     for (Json& pair : ask(visit, {"ZRANGE", key, "0", std::to_string(count - 1), "WITHSCORES"})) {

@@ -45,6 +45,7 @@ Json show_role(const Exchange& exchange) {
     cluster::Status node = visit.broker().node().status();
     if (!may_run(visit.engine(), visit.user(), "info")) node.trouble.clear();
     return Json{{"is_alone", server::is_alone(node)},
+                {"is_in_cluster", visit.engine().is_in_cluster()},
                 {"phase", name_of(node.phase)},
                 {"trouble", sentence_json(explain_trouble(visit.broker(), node))},
                 {"refusal", sentence_json(explain_refusal(node))}};

@@ -69,7 +69,7 @@ constexpr std::array routes{
     Route{"POST", "/api/redrive", redrive},       Route{"POST", "/api/cancel", cancel_scheduled},
     Route{"POST", "/api/run", run_scheduled},     Route{"POST", "/api/pause", pause_group},
     Route{"POST", "/api/resume", resume_group},   Route{"GET", "/api/role", show_role},
-    Route{"GET", "/api/nodes", list_nodes},
+    Route{"GET", "/api/nodes", list_nodes},       Route{"GET", "/api/shards", list_shards},
 };
 
 }  // namespace

@@ -43,6 +43,7 @@ Json stop_tail(const Exchange& exchange);
 
 Json show_role(const Exchange& exchange);
 Json list_nodes(const Exchange& exchange);
+Json list_shards(const Exchange& exchange);
 
 Json redrive(const Exchange& exchange);
 Json cancel_scheduled(const Exchange& exchange);

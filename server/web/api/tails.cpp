@@ -1,5 +1,7 @@
 #include "server/web/api/tails.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include "broker/access/users.h"
 #include "server/web/api/json.h"
 
@@ -60,7 +62,9 @@ void Tails::subscribe(Tail& tail, const Visit& visit, Words request) {
   session.user = &visit.user();
   session.authenticated = true;
   JsonReply confirmation{{}};
+  absl::Cleanup give_up = [&] { end(tail); };  // Another shard may have the channel.
   visit.run_in(session, confirmation, request);
+  std::move(give_up).Cancel();
 }
 
 void Tails::end(Tail& tail) {

@@ -6,7 +6,7 @@ import { h, region } from "./lib/dom.js";
 import { icon } from "./lib/icons.js";
 import { Page } from "./lib/page.js";
 import { banner, brand, empty } from "./lib/parts.js";
-import { forgetRole, isAlone, roleBadge, roleBanner, watchRole } from "./lib/role.js";
+import { forgetRole, isAlone, isInCluster, roleBadge, roleBanner, watchRole } from "./lib/role.js";
 import { channels } from "./pages/channels.js";
 import { clients } from "./pages/clients.js";
 import { group } from "./pages/group.js";
@@ -17,6 +17,7 @@ import { overview } from "./pages/overview.js";
 import { queue } from "./pages/queue.js";
 import { queues } from "./pages/queues.js";
 import { schedule } from "./pages/schedule.js";
+import { shards } from "./pages/shards.js";
 
 const sections = [
   { title: "Overview", picture: "overview", pages: { "": overview } },
@@ -26,6 +27,7 @@ const sections = [
   { title: "Channels", picture: "channels", pages: { channels } },
   { title: "Clients", picture: "clients", pages: { clients } },
   { title: "Nodes", picture: "nodes", pages: { nodes }, isHidden: isAlone },
+  { title: "Shards", picture: "shards", pages: { shards }, isHidden: () => !isInCluster() },
 ];
 
 const app = document.getElementById("app");

@@ -1,6 +1,6 @@
 // Nothing here parses markup: a string is always a text node.
 
-const svgTags = new Set(["svg", "path", "polyline"]);
+const svgTags = new Set(["svg", "path", "polyline", "rect"]);
 const events = ["onclick", "oninput", "onsubmit"];
 
 const nodesOf = (children) =>

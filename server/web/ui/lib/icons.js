@@ -10,6 +10,7 @@ const paths = {
   channels: `${circle(12, 12, 1.5)}M8 8a6 6 0 0 0 0 8M16 8a6 6 0 0 1 0 8M5 5a10.5 10.5 0 0 0 0 14M19 5a10.5 10.5 0 0 1 0 14`,
   clients: "M4 5h16v11H4zM9 20h6M12 16v4",
   nodes: "M4 4h16v7H4zM4 13h16v7H4zM7.5 7.5h.2M7.5 16.5h.2",
+  shards: `${circle(12, 12, 9)}M12 3v9l7.8 4.5M12 12l-7.8 4.5`,
   search: `${circle(10.5, 10.5, 6.5)}M15.5 15.5L21 21`,
   theme: `${circle(12, 12, 8.5)}M12 3.5v17M12 8.5l4-4M12 14l7-7M12 19.5l8.5-8.5`,
   exit: "M10 4H5v16h5M10 12h11M17 8l4 4-4 4",

@@ -25,6 +25,7 @@ let role = { is_alone: true };
 let watch;
 
 export const isAlone = () => role.is_alone;
+export const isInCluster = () => role.is_in_cluster;
 export const forgetRole = () => watch?.leave();
 
 /** Calls `onNews` whenever the role has been read. A failure to read it shows on the page, which polls too. */
