@@ -86,6 +86,7 @@ class Node::Parts final : public Replication {
     if (!is_original) local.note_committed(UINT64_MAX);
     if (!engine.drop_uncommitted()) return;
     const Bytes original = *std::exchange(wanted_original, std::nullopt);
+    if (original.empty() && is_original) return engine.set_service({});  // It was taken back before it took effect.
     if (original.empty()) {
       spdlog::info("No longer a copy: taking writes");
       if (!local.is_open()) local.open();

@@ -20,6 +20,10 @@ Rejoining plan_rejoining(const Holdings& own, const LogSummary& leaders) {
   }
   if (!identity.is_trusted) return {snapshot};
   if (agreement->position == own.log.position) return {resume, own.log.position};
+  // No group and no original had a say in what it wrote by itself.
+  if (identity.group.empty() && !identity.is_copy && !own.may_be_replaced) {
+    return {halt, 0, "it has run as a broker of its own, and may have acknowledged writes that the leader lacks"};
+  }
   if (!own.committed) return {agreement->position < own.snapshot_position ? snapshot : cut, agreement->position};
   if (agreement->position < *own.committed) return {halt, 0, "it has committed writes that the leader lacks"};
   if (agreement->is_followed_by_force) {

@@ -74,6 +74,37 @@ TEST_F(PlainCopies, NoOneMakesABrokerOfItsOwn) {
   EXPECT_EQ(list(a), "['0', 'b', '1']");
 }
 
+TEST_F(PlainCopies, APromotedOneKeepsItsWritesThroughARestartWithTheOldSetting) {
+  run(b, "REPLICAOF NO ONE");
+  EXPECT_EQ(run(b, "RPUSH q b"), "2");
+  restart(b);
+  await(b, Phase::halted);
+  EXPECT_EQ(list(b), "['0', 'b']");
+  EXPECT_EQ(run(b, "REPLICAOF a 1"), "+OK");
+  await_copy(b, a);
+  EXPECT_EQ(list(b), "['0']");
+}
+
+TEST_F(PlainCopies, AnOriginalKeepsWhatAGroupThatItsCopyFoundedLacks) {
+  b.crash();
+  EXPECT_EQ(run(a, "RPUSH q late"), "2");
+  b.settings.replicaof.clear();
+  for (Machine& machine : world.machines) machine.settings.group = "g";
+  b.start();
+  c.start();
+  await([&] { return world.leader_of("g") == &b; });
+  restart(a);
+  await(a, Phase::halted);
+  a.settings.group.clear();
+  restart(a);
+  EXPECT_EQ(list(a), "['0', 'late']");
+}
+
+TEST_F(PlainCopies, TheCommandCanBeTakenBackAtOnce) {
+  Client client = begin(a, "REPLICAOF c 1\r\nREPLICAOF NO ONE\r\nRPUSH q 1");
+  EXPECT_EQ(client.receive(), "+OK | +OK | 2");
+}
+
 TEST_F(PlainCopies, AnEmptiedOriginalDoesNotWipeThem) {
   a.crash();
   a.wipe();
