@@ -162,6 +162,7 @@ bool Engine::is_flushed() const {
 void Engine::finish_batch() {
   diagnostics::LatencyMonitor& latency = diagnostics_->latency;
   if (replication_) {
+    waiters_->serve_ready();  // Later the service may be one in which a pop is answered and then undone.
     replication_->before_commit();
     release_committed();
   }

@@ -1,3 +1,4 @@
+#include "server/broker.h"
 #include "tests/cluster/world_test.h"
 
 namespace millrace::test {
@@ -24,6 +25,17 @@ TEST_F(Handover, AnswersEveryWriteThatItHasTaken) {
   EXPECT_EQ(early.receive(), "2 | (closed)");
   EXPECT_EQ(late.receive(), Client::closed);
   EXPECT_EQ(agreed_list(), "['0', '1']");
+}
+
+// As when the dashboard adds a message.
+TEST_F(Handover, DoesNotUndoAPopThatWasDueAsItBegan) {
+  Client worker = begin(a, "BLPOP jobs 0");
+  a.with_broker([](server::Broker& broker) {
+    broker.engine().run_internal(0, std::array<View, 3>{"RPUSH", "jobs", "j"});
+    broker.node().hand_over({});
+  });
+  EXPECT_EQ(run(await_leader_other_than(a), "LLEN jobs"), "0");
+  EXPECT_EQ(worker.receive(), "['jobs', 'j'] | (closed)");
 }
 
 TEST_F(Handover, IsCalledOffIfTheSuccessorGoes) {
