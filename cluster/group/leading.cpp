@@ -17,6 +17,9 @@ void Member::begin_reign() {
   local_.engine().set_service({Service::Level::held});
   if (!source_.lead({.number = state.epoch, .token = state.token, .is_forced = state.is_forced})) return;
   spdlog::info("Leading the group {} in epoch {}, from batch {}", group_, state.epoch, local_.horizon());
+  for (const MemberId& member : state.in_sync) {
+    if (member != id()) source_.expect(address_of(member));
+  }
   claim_.reset();
   vacancy_.clear();
   follows_log_ = was_stalled_ = false;

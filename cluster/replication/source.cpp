@@ -80,12 +80,13 @@ void Source::note_epoch(const Feed& feed, const wire::Refusal& news) {
 void Source::retire(const Feed& feed) {
   if (feed.farewell()) note_epoch(feed, *feed.farewell());
   if (feed.has_met_damage()) unreadable_ = local_.log().position();
-  const auto needed = feed.needs();
-  if (!needed) return;
-  // More log than there is data is not worth keeping. But one that has just taken a snapshot must never need another.
+  if (const auto needed = feed.needs()) keep_for_absent(feed.follower().address, *needed, feed.has_sent_snapshot());
+}
+
+// More log than there is data is not worth keeping. But one that has just taken a snapshot must never need another.
+void Source::keep_for_absent(const Bytes& address, uint64_t position, bool has_taken_snapshot) {
   const uint64_t worth = local_.log().bytes_written() + local_.storage().status().snapshot_size;
-  absences_[feed.follower().address] = {*needed, local_.now() + timing::absence,
-                                        feed.has_sent_snapshot() ? UINT64_MAX : worth};
+  absences_[address] = {position, local_.now() + timing::absence, has_taken_snapshot ? UINT64_MAX : worth};
 }
 
 void Source::keep_needed_log() {

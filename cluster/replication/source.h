@@ -31,6 +31,8 @@ class Source {
   std::optional<Duration> time_to_next_work() const;
   void forward(bool is_sharded, View channel, View payload);
 
+  /// Keeps the log for a member that has all that is committed, as if it had just left.
+  void expect(const Bytes& address) { keep_for_absent(address, local_.committed() + 1, false); }
   /// For a reader of the log that is no follower.
   void keep_log_from(uint64_t position) { also_needed_ = position; }
 
@@ -49,6 +51,7 @@ class Source {
   void greet(Feed& feed);
   void note_epoch(const Feed& feed, const wire::Refusal& news);
   void retire(const Feed& feed);
+  void keep_for_absent(const Bytes& address, uint64_t position, bool has_taken_snapshot);
   void keep_needed_log();
   void send_messages();
 

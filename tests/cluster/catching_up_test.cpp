@@ -108,6 +108,19 @@ TEST_F(CatchingUp, AReturningFollowerGetsOnlyWhatItMissed) {
   EXPECT_EQ(agreed_list(), "['0']");
 }
 
+TEST_F(CatchingUp, ANewLeaderKeepsTheLogForAMemberThatItHasNotHeardFrom) {
+  fill(a, 256 * kib);
+  compact(b);
+  compact(c);
+  a.crash();
+  const Machine& leader = await_leader_other_than(a);
+  fill(leader, 32 * kib);
+  compact(leader);
+  a.start();
+  EXPECT_EQ(agreed_list(), "['0']");
+  EXPECT_EQ(a.status().snapshots_taken, 0);
+}
+
 TEST_F(CatchingUp, ASlowSnapshotIsNotInVain) {
   fill(a, 512 * kib);
   compact(a);
