@@ -41,13 +41,23 @@ void Member::connect() {
   }
 }
 
+Bytes Member::explain_wait() const {
+  const std::optional<GroupState>& state = records_.state;
+  if (state && state->leader != id() && address_of(state->leader) == address_ &&
+      records_.nodes.contains(state->leader)) {
+    return fmt::format(
+        "etcd has another folder leading at this node's address, {}. If that lasts, see --announce-address", address_);
+  }
+  return explain_vacancy(records_);
+}
+
 void Member::consider_claim() {
   announce();
   const auto own = records_.nodes.find(id());
   if (own == records_.nodes.end() || !coordinator_.is_reachable()) return;
   own->second = announced_.second;  // What etcd has of it may be a moment old.
 
-  const Bytes vacancy = own->second.phase == Phase::seeking ? explain_vacancy(records_) : "";
+  const Bytes vacancy = own->second.phase == Phase::seeking ? explain_wait() : "";
   if (vacancy != vacancy_ && !vacancy.empty()) spdlog::warn("{}", vacancy);
   vacancy_ = vacancy;
 

@@ -58,6 +58,7 @@ class Member final : public Role {
 
   void follow();
   void connect();
+  Bytes explain_wait() const;
   void consider_claim();
   void claim();
 

@@ -47,6 +47,16 @@ TEST_F(Founding, ANodeWithOtherDataHaltsAndKeepsIt) {
   EXPECT_EQ(run(stranger, "GET mine"), "'1'");
 }
 
+TEST_F(Founding, ANodeThatAnnouncesTheLeadersAddressSaysSo) {
+  form();
+  Machine& twin = world.add_machine("d:1", group);
+  twin.settings.announce_address = a.address();
+  twin.start();
+  world.run_for(1s);
+  EXPECT_THAT(twin.status().trouble, HasSubstr("--announce-address"));
+  EXPECT_EQ(run(a, "RPUSH q 1"), "2");
+}
+
 TEST_F(Founding, AMembersFolderIsRefusedOutsideItsGroup) {
   form();
   for (const View other : {"", "h"}) {
