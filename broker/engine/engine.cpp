@@ -29,6 +29,8 @@ constexpr Duration alarm_slice = 500us;
 constexpr int max_alarms_per_batch = 1024;
 // Alarms that outrun the disk would make batches ever larger, and every client waits for those.
 constexpr size_t max_logged_by_alarms = 256 * kib;
+// So would all the clients that were held for slow followers, which acknowledge only whole batches.
+constexpr size_t max_logged_by_resumed = mib;
 // Sleep is measured on the monotonic clock, so this bounds how late a step of the wall clock makes an alarm.
 constexpr Millis max_sleep_before_alarm = 1000;
 
@@ -230,7 +232,7 @@ void Engine::release_if(const std::function<bool(const Session&)>& is_committed)
 
 void Engine::resume_sessions() {
   // Serving one can wake others, which join the end.
-  while (!resumable_.empty()) {
+  while (!resumable_.empty() && !(replication_ && journal_->bytes_to_sync() >= max_logged_by_resumed)) {
     Session& session = *resumable_.front();
     resumable_.pop_front();
     serve(session);

@@ -12,6 +12,8 @@ namespace {
 
 constexpr size_t max_pieces_per_write = 64;  // Asio's own limit.
 constexpr int max_writes_per_turn = 8;
+// Past this, a client whose requests are held is slowed by TCP. Below it, reading on shows a hang-up.
+constexpr size_t max_input_while_held = 256 * kib;
 
 }  // namespace
 
@@ -29,7 +31,8 @@ Session& Connection::start() {
 
 void Connection::read() {
   if (!is_open()) return;
-  session_.is_running() ? served_.push_back(while_open_) : start_read(while_open_);
+  const bool has_enough = session_.is_held_by_pause() && session_.unread_input() > max_input_while_held;
+  session_.is_running() || has_enough ? served_.push_back(while_open_) : start_read(while_open_);
 }
 
 void Connection::start_read(std::shared_ptr<Connection> self) {

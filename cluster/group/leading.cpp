@@ -73,6 +73,7 @@ void Member::set_leaders_service() {
   const bool is_stalled = reign_->is_stalled();
   if (!is_stalled) {
     if (std::exchange(was_stalled_, false)) spdlog::info("Taking writes again");
+    if (reign_->is_far_ahead()) engine.pause({engine.clock().monotonic() + timing::write_pause, true});
     return engine.set_service({handover_ || !reign_->has_begun() ? held : full});
   }
   // Another node may be leading by now, which only clients that connect again can find out.

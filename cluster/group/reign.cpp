@@ -6,6 +6,7 @@ namespace millrace::cluster {
 namespace {
 
 constexpr size_t fewest_in_sync = 2;
+constexpr size_t most_bytes_uncommitted = 8 * mib;
 
 Bytes spell_addresses(const Members& members) {
   Bytes text;
@@ -62,6 +63,17 @@ void Reign::commit() {
     position = std::min(position, feed ? feed->progress().synced : 0);
   }
   if (position >= first_position_) local_.note_committed(position);
+  note_log_end();
+}
+
+void Reign::note_log_end() {
+  const persistence::LogWriter& log = local_.log();
+  if (ends_.empty() || ends_.back().position < log.position()) ends_.push_back({log.position(), log.bytes_written()});
+  while (ends_.size() > 1 && ends_[1].position <= local_.committed()) ends_.pop_front();
+}
+
+bool Reign::is_far_ahead() const {
+  return !ends_.empty() && ends_.back().bytes_written - ends_.front().bytes_written > most_bytes_uncommitted;
 }
 
 bool Reign::keeps_up(const MemberId& member) const {
@@ -116,8 +128,10 @@ void Reign::review(const GroupRecords& records) {
   }
   list_awaited();
 
-  const bool is_well =
-      has_begun() && !is_own_disk_hung() && std::ranges::all_of(awaited_, std::bind_front(&Reign::keeps_up, this));
+  // Followers that all lag cannot be left out, and are only slow as long as commits go on.
+  const bool has_advanced = std::exchange(reviewed_commit_, local_.committed()) < local_.committed();
+  const bool is_well = has_begun() && !is_own_disk_hung() &&
+                       (has_advanced || std::ranges::all_of(awaited_, std::bind_front(&Reign::keeps_up, this)));
   if (is_well) {
     troubled_since_.reset();
   } else if (!troubled_since_) {

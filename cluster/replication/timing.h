@@ -26,6 +26,8 @@ constexpr Duration lag_to_join = 500ms;
 constexpr Duration lag_to_leave = 1500ms;
 /// A node that cannot commit for this long stops keeping its clients waiting.
 constexpr Duration stall = 2s;
+/// A leader that is too far ahead holds writes for this long at a time.
+constexpr Duration write_pause = 2ms;
 constexpr Duration own_write = 5s;
 constexpr Duration handover = 2s;
 /// The longest that requests wait for a slot to change its owner.

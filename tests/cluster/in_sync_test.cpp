@@ -38,6 +38,28 @@ TEST_F(InSyncSet, ASilentFollowerLeavesAfterAWhile) {
   EXPECT_EQ(in_sync(), "ab");
 }
 
+// Each link carries 2.5 MiB a second, so the leader takes in eight times what it can pass on.
+TEST_F(InSyncSet, ProducersThatOutrunTheFollowersAreSlowedAndNotCutOff) {
+  world.network.least_delay = world.network.most_delay = 100ms;
+  std::list<Client> producers;
+  while (producers.size() < 8) producers.push_back(world.connect(a));
+  const Bytes value(128 * kib, 'v');
+  constexpr int writes = 24;
+  for (Client& producer : producers) {
+    for (int i = 0; i < writes; ++i) producer.send({"SET", "k", value});
+  }
+  for (Client& producer : producers) {
+    for (int i = 0; i < writes; ++i) {
+      std::optional<Resp> reply;
+      await([&] { return reply || (reply = producer.take_reply()) || producer.is_closed(); });
+      ASSERT_TRUE(reply);
+      ASSERT_EQ(reply->text, "OK");
+    }
+  }
+  EXPECT_EQ(epoch(), 1);
+  EXPECT_LT(a.host().largest_backlog, 14 * mib);
+}
+
 TEST_F(InSyncSet, AMemberIsAwaitedUntilItsRemovalIsKnown) {
   give_proposals(held);
   c.crash();

@@ -125,6 +125,16 @@ TEST_F(ServerTest, DeclaredLengthsCostNoMemory) {
   EXPECT_LT(mapped_bytes(), before + 400 * mib);
 }
 
+TEST_F(ServerTest, AClientThatIsHeldIsSlowedInsteadOfFillingItsBuffer) {
+  ASSERT_EQ(client.run("CONFIG SET client-query-buffer-limit 4mb"), "+OK");
+  const Bytes value(64 * kib, 'v');
+  const Bytes request = encode_request(std::array<View, 3>{"SET", "k", value});
+  client.run("CLIENT PAUSE 300 WRITE");
+  constexpr int writes = 256;
+  for (int i = 0; i < writes; ++i) client.write(request);
+  for (int i = 0; i < writes; ++i) ASSERT_EQ(client.read().render(), "+OK");
+}
+
 TEST_F(ServerTest, ClientsPastTheLimitAreToldSo) {
   std::list<SocketClient> others;
   for (int i = 1; i < 30; ++i) others.emplace_back(server.port());
