@@ -82,6 +82,11 @@ bool Reign::keeps_up(const MemberId& member) const {
   return !has_begun() && expected_.contains(member) && local_.now() - began_at_ < timing::lag_to_leave;
 }
 
+bool Reign::makes_headway(const MemberId& member) const {
+  const Feed* feed = feed_of(member);
+  return keeps_up(member) || (feed && feed->is_draining());
+}
+
 bool Reign::is_own_disk_hung() {
   if (local_.log().written() >= own_mark_ || local_.log().is_waiting_for_space()) {
     own_mark_ = local_.log().position();
@@ -131,7 +136,7 @@ void Reign::review(const GroupRecords& records) {
   // Followers that all lag cannot be left out, and are only slow as long as commits go on.
   const bool has_advanced = std::exchange(reviewed_commit_, local_.committed()) < local_.committed();
   const bool is_well = has_begun() && !is_own_disk_hung() &&
-                       (has_advanced || std::ranges::all_of(awaited_, std::bind_front(&Reign::keeps_up, this)));
+                       (has_advanced || std::ranges::all_of(awaited_, std::bind_front(&Reign::makes_headway, this)));
   if (is_well) {
     troubled_since_.reset();
   } else if (!troubled_since_) {

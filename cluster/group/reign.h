@@ -45,6 +45,7 @@ class Reign {
   void note_log_end();
   const Feed* feed_of(const MemberId& member) const;
   bool keeps_up(const MemberId& member) const;
+  bool makes_headway(const MemberId& member) const;
   bool is_own_disk_hung();
   void choose_joiners();
   void list_awaited();

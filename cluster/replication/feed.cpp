@@ -27,6 +27,8 @@ void Feed::end(View reason) {
 
 void Feed::receive() {
   if (channel_.has_heard()) heard_at_ = local_.now();
+  if (const size_t backlog = channel_.link().backlog(); std::exchange(backlog_, backlog) > backlog)
+    drained_at_ = local_.now();
   try {
     while (stage_ != Stage::ended) {
       const auto frame = channel_.next(largest_message_from_follower);
@@ -39,6 +41,8 @@ void Feed::receive() {
   if (!channel_.is_open()) end(channel_.link().fault());
   if (local_.now() - heard_at_ > timing::feed_timeout) end("it is silent");
 }
+
+bool Feed::is_draining() const { return local_.now() < drained_at_ + timing::silence; }
 
 void Feed::take(wire::Frame frame) {
   if (frame.kind == wire::Ack::kind) {

@@ -30,6 +30,8 @@ class Feed {
   const wire::Ack& progress() const { return progress_; }
   /// How long ago that was all there was.
   Duration lag() const { return local_.now() - caught_up_at_; }
+  /// Whether the link's backlog is shrinking, which is all that shows of a large batch until it is whole.
+  bool is_draining() const;
   /// Where the log that it needs starts, once that is known.
   std::optional<uint64_t> needs() const { return needs_; }
   bool has_sent_snapshot() const { return has_sent_snapshot_; }
@@ -83,6 +85,8 @@ class Feed {
   Instant beat_at_;
   Instant heard_at_ = local_.now();
   Instant caught_up_at_ = heard_at_;
+  size_t backlog_ = 0;
+  Instant drained_at_ = Instant::min();
   // The log's end at some time, which the follower has yet to reach.
   uint64_t mark_ = 0;
   Instant marked_at_ = heard_at_;

@@ -60,6 +60,15 @@ TEST_F(InSyncSet, ProducersThatOutrunTheFollowersAreSlowedAndNotCutOff) {
   EXPECT_LT(a.host().largest_backlog, 14 * mib);
 }
 
+TEST_F(InSyncSet, OneWriteMayTakeLongToCrossTheNetwork) {
+  world.network.least_delay = world.network.most_delay = 100ms;
+  Client producer = world.connect(a);
+  const uint64_t before = a.status().position;
+  producer.send({"SET", "k", Bytes(12 * mib, 'v')});
+  await([&] { return a.status().position > before; });
+  EXPECT_EQ(producer.await(), "+OK");
+}
+
 TEST_F(InSyncSet, AMemberIsAwaitedUntilItsRemovalIsKnown) {
   give_proposals(held);
   c.crash();
