@@ -63,7 +63,10 @@ void Mover::settle_passages() {
 
 // Returns whether all the keys have gone.
 bool Mover::sweep(const Passage& passage) {
-  if (!sweep_) sweep_.emplace(Sweep{slots_of(passage)});
+  if (!sweep_) {
+    spdlog::debug("Move {} deletes its keys here", passage.move);
+    sweep_.emplace(Sweep{slots_of(passage)});
+  }
   Keyspace& keyspace = local_.engine().keyspace();
   const int db = slotted_databases.at(sweep_->database);
   std::vector<Bytes> keys;
@@ -89,7 +92,7 @@ void Mover::drive(const Move& move) {
   if (!sender_) {
     propose(records_.map->with_move_undone(failure_));
   } else if (sender_->is_complete() && (has_proposed_change_ || coordinator_.is_reachable())) {
-    has_proposed_change_ = true;
+    if (!std::exchange(has_proposed_change_, true)) spdlog::debug("Move {} changes the owner", move.id);
     propose(records_.map->with_move_done());
   } else if (sender_->is_complete()) {
     give_up("etcd could not be reached");

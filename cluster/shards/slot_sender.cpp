@@ -1,6 +1,7 @@
 #include "cluster/shards/slot_sender.h"
 
 #include <fmt/core.h>
+#include <spdlog/spdlog.h>
 
 #include "broker/base/hash.h"
 #include "cluster/replication/timing.h"
@@ -60,6 +61,7 @@ void SlotSender::receive() {
     if (outcome == Introduction::Outcome::refused) return fail("the target says: " + introduction_->refusal());
     if (outcome == Introduction::Outcome::done) {
       introduction_.reset();
+      spdlog::debug("Move {} sends the snapshot", move_.id);
       channel_.send(wire::Offer{map_token_, move_.id});
     }
   }
@@ -83,7 +85,10 @@ void SlotSender::gather() {
     for (int steps = 0; steps < max_image_steps && effects_.size() < max_gathered && !image_->is_done(); ++steps) {
       image_->step(writer_);
     }
-    if (image_->is_done()) image_.reset();
+    if (image_->is_done()) {
+      image_.reset();
+      spdlog::debug("Move {} sends the log", move_.id);
+    }
     return send(false);
   }
   gather_log();
@@ -95,6 +100,7 @@ void SlotSender::gather() {
   Keyspace& keyspace = local_.engine().keyspace();
   note_passages(keyspace, {{map_token_, move_.id, spell_slots(move_.slots)}, passages_in(keyspace).arriving});
   frozen_at_ = local_.horizon();
+  spdlog::debug("Move {} holds requests", move_.id);
   advanced_at_ = local_.now();
 }
 
