@@ -71,8 +71,11 @@ if(NOT MILLRACE_SANITIZE)
   add_test(NAME faults.run COMMAND ${faults} --faults
            kill-leader-with-a-tail,isolate-leader,hand-over,wipe-leader,pause-leader,lose-etcd,kill-leader-and-successor)
   add_test(NAME faults.sabotage COMMAND ${faults} --sabotage)
+  string(REPLACE run.py reshard.py reshard "${faults}")
+  add_test(NAME faults.shards COMMAND ${reshard} --faults kill-target@snapshot,kill-source@owner,kill-command@pause)
+  add_test(NAME faults.shards-sabotage COMMAND ${reshard} --sabotage)
   add_test(NAME faults.checker COMMAND ${MILLRACE_PYTHON} -m unittest checker_test
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/faults)
-  set_tests_properties(faults.run faults.sabotage faults.checker PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77
-                       ENVIRONMENT_MODIFICATION ${with_tools})
+  set_tests_properties(faults.run faults.sabotage faults.shards faults.shards-sabotage faults.checker PROPERTIES
+                       TIMEOUT 300 SKIP_RETURN_CODE 77 ENVIRONMENT_MODIFICATION ${with_tools})
 endif()

@@ -10,6 +10,7 @@ from wire import Refusal
 
 # Why a node may turn a request down. Any other error is a fault of its own.
 REFUSALS = ("READONLY", "LOADING", "MASTERDOWN", "NOREPLICAS", "EXECABORT")
+CLUSTER_REFUSALS = (*REFUSALS, "MOVED", "TRYAGAIN", "CLUSTERDOWN")
 
 
 class Broken(enum.StrEnum):
@@ -24,6 +25,7 @@ class Broken(enum.StrEnum):
     ACK_UNDONE = "an acknowledged XACK was undone"
     TORN_PAIR = "half of a transaction or script took effect"
     UNEQUAL = "the nodes hold different data"
+    STRAY_KEY = "a node has keys in a slot that its shard does not own"
     ODD_ERROR = "a request got an unexpected error"
     IDLE = "a kind of request never succeeded, so nothing was checked"
     STUCK = "a node or the group did not carry on"
@@ -37,10 +39,10 @@ def answered(ops, *kinds):
     return [op for op in of_kind(ops, *kinds) if op.ok and op.reply]
 
 
-def check_replies(ops, kinds):
+def check_replies(ops, kinds, refusals=REFUSALS):
     for op in ops:
         has_error = isinstance(op.reply, list) and any(isinstance(part, Refusal) for part in op.reply)
-        if op.outcome == Outcome.REFUSED and not op.reply.startswith(REFUSALS) or has_error:
+        if op.outcome == Outcome.REFUSED and not op.reply.startswith(refusals) or has_error:
             yield Broken.ODD_ERROR, op
     for kind in kinds:
         if not answered(ops, kind):

@@ -66,6 +66,22 @@ class AnyNode(Discovery):
         return client.random.choice(self.group.nodes).connect()
 
 
+class Redirected:
+    """As a cluster client does: it follows MOVED, stays after TRYAGAIN, and asks any node after other trouble."""
+
+    timeout = 5
+
+    def __init__(self, lab):
+        self.lab = lab
+
+    def connect(self, client):
+        address, client.sent_to = client.sent_to, None
+        anywhere = client.random.choice(client.random.choice(self.lab.groups).nodes).address
+        connection = Connection(address or anywhere, DISCOVERY_TIMEOUT)
+        connection.socket.settimeout(self.timeout)
+        return connection
+
+
 class Client(threading.Thread):
     """Calls `step(client)` about `rate` times a second."""
 
@@ -78,6 +94,7 @@ class Client(threading.Thread):
         self.values = (f"{name}:{number}" for number in itertools.count())
         self.connection, self.link = None, 0
         self.served_by, self.served_at = None, 0
+        self.sent_to = None  # By the last MOVED or TRYAGAIN.
         self.stopping = threading.Event()
         self.has_finished = False
 
@@ -96,6 +113,12 @@ class Client(threading.Thread):
             self.connection.close()
         self.connection = None
 
+    def receive(self):
+        reply = self.connection.receive()
+        if isinstance(reply, Refusal) and reply.startswith(("MOVED", "TRYAGAIN")):
+            self.sent_to = reply.split()[2] if reply.startswith("MOVED") else self.connection.address
+        return reply
+
     def perform(self, *requests):
         """Sends pairs of an Op and its commands in one write. An Op's reply is that of its last command.
 
@@ -109,7 +132,7 @@ class Client(threading.Thread):
         try:
             connection.send([command for _, commands in requests for command in commands])
             for op, commands in requests:
-                op.reply = [connection.receive() for _ in commands][-1]
+                op.reply = [self.receive() for _ in commands][-1]
                 op.end = time.monotonic()
                 op.outcome = Outcome.REFUSED if isinstance(op.reply, Refusal) else Outcome.OK
         finally:

@@ -21,7 +21,7 @@ class Stuck(Exception):
     """Something that was promised did not come about."""
 
 
-def wait_for(what, condition):
+def wait_for(what, condition, rest=0.03):
     """Gives the first true result. An OSError counts as a false one."""
     deadline, trouble = time.monotonic() + PATIENCE, ""
     while time.monotonic() < deadline:
@@ -30,7 +30,7 @@ def wait_for(what, condition):
                 return result
         except OSError as error:
             trouble = f" (last error: {error})"
-        time.sleep(0.03)
+        time.sleep(rest)
     raise Stuck(f"waited {PATIENCE} s for {what}{trouble}")
 
 
@@ -142,7 +142,10 @@ class Node(Process):
                         "--requirepass", PASSWORD, "--etcd", lab.etcd.urls, "--group", group, *NODE_FLAGS, *lab.flags]
 
     def connect(self, timeout=1):
-        return Connection(self.address, timeout)
+        connection = Connection(self.address, timeout)
+        if "--cluster" in self.command:
+            connection.call("READONLY")
+        return connection
 
     def replication(self):
         with self.connect() as connection:
@@ -190,6 +193,14 @@ class Group:
 
     def wait_until_whole(self):
         return wait_for(f"all nodes of {self.name} to be in sync", self.leader_if_whole)
+
+    def holders(self):
+        """The nodes that claim to have every write, the leader first. After a good run, that is all of them."""
+        def find():
+            leader = self.leader()
+            return leader and leader.replication()["phase"] == "leading" and [
+                leader, *(node for node in self.others(leader) if node.replication()["phase"] == "following")]
+        return wait_for("a leader to read from", find)
 
 
 class Lab:

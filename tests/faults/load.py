@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from checker import Broken, check_copies, check_replies
+from checker import REFUSALS, Broken, check_copies, check_replies
 from clients import Client
 from history import History
 from lab import PATIENCE, Stuck, wait_for
@@ -36,11 +36,11 @@ class Load:
         if not all(client.has_finished for client in self.clients):
             raise RuntimeError("a client failed, so the history is not whole")
 
-    def judge(self, nodes_of):
+    def judge(self, nodes_of, refusals=REFUSALS):
         """`nodes_of(workload)` gives those that must hold its data, the leader first."""
         ops = self.history.by_key()
         for workload in self.workloads:
-            yield from check_replies(ops[workload.tag], workload.kinds)
+            yield from check_replies(ops[workload.tag], workload.kinds, refusals)
             try:
                 copies = read_copies(workload, nodes_of(workload))
             except Stuck as error:

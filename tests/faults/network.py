@@ -50,7 +50,13 @@ class Network:
         subprocess.run(["mount", "-t", "tmpfs", "run", "/run"], check=True)
         with open("/proc/sys/net/ipv4/ip_forward", "w") as setting:
             setting.write("1")
-        feed(["nft", "-f", "-"], "add table ip lab\nadd chain ip lab cuts { type filter hook forward priority 0; }\n")
+        self.configure("add table ip lab")
+        for chain in "cuts", "holds":
+            self.configure(f"add chain ip lab {chain} {{ type filter hook forward priority 0; }}")
+
+    @staticmethod
+    def configure(command):
+        feed(["nft", "-f", "-"], command + "\n")
 
     def add_host(self, name):
         self.size += 1
@@ -65,14 +71,22 @@ class Network:
             route add default via {hub}\n""")
         return host
 
-    def drop(self, senders, receivers):
+    def drop(self, senders, receivers, chain="cuts", condition=""):
         """Silently loses all packets in one direction. Both are lists of things that have a `host`."""
         sources, targets = (", ".join(each.host.ip for each in side) for side in (senders, receivers))
-        feed(["nft", "-f", "-"], f"add rule ip lab cuts ip saddr {{ {sources} }} ip daddr {{ {targets} }} drop\n")
+        self.configure(f"add rule ip lab {chain} ip saddr {{ {sources} }} ip daddr {{ {targets} }} {condition} drop")
+
+    def hold(self, senders, receivers, after_bytes=0):
+        """The same once so much has passed, and until `release`, which leaves other cuts as they are."""
+        self.drop(senders, receivers, "holds", f"quota over {after_bytes} bytes" if after_bytes else "")
+
+    def release(self):
+        self.configure("flush chain ip lab holds")
 
     def cut(self, some, others):
         self.drop(some, others)
         self.drop(others, some)
 
     def heal(self):
-        feed(["nft", "-f", "-"], "flush chain ip lab cuts\n")
+        self.release()
+        self.configure("flush chain ip lab cuts")

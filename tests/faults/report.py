@@ -53,6 +53,10 @@ def print_report(lab, ops, episodes):
     unplanned, planned = count_failovers(ops, episodes)
     print(f"{len(episodes)} faults, {unplanned} failovers and {planned} planned handovers")
     print(", ".join(f"{len(re.findall(words, logs))} {event}" for event, words in EVENTS.items()))
+    print_outcomes(ops)
+
+
+def print_outcomes(ops):
     outcomes = Counter(op.outcome for op in ops)
     print(f"{len(ops)} requests: " + ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))
 

@@ -62,6 +62,21 @@ class Queue(Workload):
         return self.read_lists(connection, "taken", "ready")
 
 
+class IdleQueue(Queue):
+    """Its workers are blocked nearly all the time."""
+
+    kinds = "write", "move"
+
+    def push(self, client):
+        if client.random.random() < 0.2:
+            super().push(client)
+
+    def wait(self, client):
+        client.perform((Op(self.tag, "move"), [["BLMOVE", self.key("ready"), self.key("taken"), "LEFT", "RIGHT", 1]]))
+
+    writers, readers = (push, wait, wait), ()
+
+
 def pairs_of(entries):
     return [(id, value) for id, (_, value) in entries]
 
