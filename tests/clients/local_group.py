@@ -1,4 +1,4 @@
-"""Runs `millrace group try` or `cluster try` on free ports, with the program that $MILLRACE names. etcd must be on the PATH."""
+"""Runs `millrace group try` or `cluster try` on free ports, with the program in $MILLRACE and etcd on the PATH."""
 
 import json
 import os

@@ -41,7 +41,7 @@ class MoveScene:
         self.source_group, self.target_group, self.slots = cluster.first_move_of(*self.words)
         self.source, self.target = self.source_group.wait_until_whole(), self.target_group.wait_until_whole()
         self.command, self.cargo, self.log_start = None, None, 0
-        self.must_run_again = False
+        self.must_run_again = self.is_etcd_paused = False
         self.hit = None
 
     def steps_begun(self):
@@ -77,6 +77,8 @@ class MoveScene:
     def hold_change_of_owner(self):
         """It lands late, or not at all, or else the source does not hear that it has."""
         if self.random.random() < 1 / 3:
+            time.sleep(0.1)  # For the target's member to send it the move.
+            self.is_etcd_paused = True
             for member in self.etcd.members:
                 member.pause()
         else:
@@ -159,11 +161,11 @@ def lose_etcd(scene):
 
 
 def cancel(scene):
-    """While the change of owner is held, etcd may be paused, and the two then race."""
+    """If etcd is paused, the order races with the change of owner."""
     scene.command.kill()
     scene.must_run_again = True
     order = scene.cluster.launch("cancel")
-    wait_for("the order", lambda: order.poll() is not None or scene.steps_begun()[-1] == "owner")
+    wait_for("the order", lambda: order.poll() is not None or scene.is_etcd_paused)
     scene.go_on()
     scene.cluster.finish(order)
 
