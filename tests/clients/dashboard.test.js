@@ -8,7 +8,7 @@ import Redis from "ioredis";
 import { Broker } from "./broker.js";
 import { launchBrowser } from "./browser.js";
 import { until } from "./child.js";
-import { Group } from "./group.js";
+import { Cluster, Group } from "./group.js";
 
 const markup = `<img src=//evil.invalid onerror=alert(1)>"'&#+%41`;
 /** It has markup, what is special in a URL, a byte that is not UTF-8, a NUL and a right-to-left override. */
@@ -210,6 +210,25 @@ test("shows a group's roles, and sends a follower's actions to the leader", asyn
   await press("Cancel message");
   await see("The message is cancelled.");
   await page.goto("about:blank"); // Before the group goes.
+});
+
+test("shows a cluster's shards, and a queue only while its slot is here", async (context) => {
+  const cluster = await new Cluster().start();
+  context.after(() => cluster.remove());
+  const [a, b] = await cluster.settledLeaders();
+  origins = [`http://127.0.0.1:${a.http_port}`];
+  await cluster.ask(a, "QDELAY", "{b}later", "reminder", "IN", hour, "RPUSH", "{b}mail", "x");
+
+  await page.goto(`${origins[0]}/#/schedule`);
+  await see("reminder");
+  await follow("Shards");
+  await see("Degraded", row(b.address));
+  await see("0–8191", row(a.address));
+  await cluster.run("move", String(await cluster.ask(a, "CLUSTER", "KEYSLOT", "b")), "b");
+  await see("0–3299, 3301–8191", row(a.address));
+  await follow("Schedule");
+  await see("Nothing is scheduled");
+  await page.goto("about:blank"); // Before the cluster goes.
 });
 
 test("asks for a login, and shows that user's keys only", async (context) => {

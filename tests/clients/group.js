@@ -1,8 +1,9 @@
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { promisify } from "node:util";
 
 import Redis from "ioredis";
 
@@ -11,13 +12,15 @@ import { until } from "./child.js";
 /** `millrace group try` on free ports and a temporary folder. It starts a node again soon after it has died. */
 export class Group {
   folder = mkdtempSync(join(tmpdir(), "millrace-test-"));
+  command = ["group", "try"];
+  followers = 2;
   #launcher;
   #password;
 
   async start(password) {
     this.#password = password;
     const env = { ...process.env, ...(password && { MILLRACE_REQUIREPASS: password }) };
-    this.#launcher = spawn(process.env.MILLRACE, ["group", "try", "--dir", this.folder, "--port", "0"], { env });
+    this.#launcher = spawn(process.env.MILLRACE, [...this.command, "--dir", this.folder, "--port", "0"], { env });
     let log = "";
     await new Promise((resolve, reject) => {
       this.#launcher.once("exit", () => reject(new Error(log)));
@@ -28,9 +31,13 @@ export class Group {
     return this;
   }
 
-  /** Each has an `address`, `port`, `http_port` and `pid`. */
+  get roster() {
+    return JSON.parse(readFileSync(join(this.folder, "running.json")));
+  }
+
+  /** Each has an `address`, `group`, `port`, `http_port` and `pid`. */
   get nodes() {
-    return JSON.parse(readFileSync(join(this.folder, "running.json"))).nodes;
+    return this.roster.nodes;
   }
 
   /** Sends one command to a node. */
@@ -43,12 +50,13 @@ export class Group {
     }
   }
 
-  /** Waits until every node is in sync, and gives the leader. */
-  async settledLeader() {
+  /** Waits until every node of the group is in sync, and gives the leader. */
+  async settledLeader(group = this.name) {
     let leader;
     const isSettled = async (node) => {
       const info = await this.ask(node, "INFO", "replication").catch(() => "");
-      return info.includes("phase:leading") && info.match(/state=online.*in_sync=1/g)?.length === 2 && (leader = node);
+      const inSync = info.match(/state=online.*in_sync=1/g)?.length;
+      return node.group === group && info.includes("phase:leading") && inSync === this.followers && (leader = node);
     };
     await until(async () => (await Promise.all(this.nodes.map(isSettled))).some(Boolean));
     return leader;
@@ -58,5 +66,21 @@ export class Group {
     this.#launcher.kill();
     await once(this.#launcher, "exit");
     rmSync(this.folder, { recursive: true });
+  }
+}
+
+/** `millrace cluster try`, with the shards a and b of two nodes each. */
+export class Cluster extends Group {
+  command = ["cluster", "try", "--shards=2", "--nodes=2", "--restart-seconds=1"];
+  followers = 1;
+
+  settledLeaders() {
+    return Promise.all(["a", "b"].map((group) => this.settledLeader(group)));
+  }
+
+  /** Runs a subcommand of `millrace cluster`, and rejects if it fails. */
+  run(...words) {
+    const { cluster, etcd } = this.roster;
+    return promisify(execFile)(process.env.MILLRACE, ["cluster", ...words, "--cluster", cluster, "--etcd", etcd.url]);
   }
 }

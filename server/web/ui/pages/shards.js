@@ -19,7 +19,7 @@ function healthLook({ health, leader, followers }) {
   if (health === "unheard") return ["Not heard from", "danger"];
   if (leader.phase === "stalled") return phaseLook("stalled");
   const isWhole = followers.every(({ phase, is_in_sync: isInSync }) => phase === "following" && isInSync);
-  return isWhole ? ["Healthy", "good"] : ["Degraded", "warning"];
+  return isWhole && followers.length >= 2 ? ["Healthy", "good"] : ["Degraded", "warning"];
 }
 
 function followerCell({ address, phase, is_in_sync: isInSync }) {
@@ -46,7 +46,7 @@ const columnsFor = (move) => [
       h(
         "div.line",
         name(row.group),
-        row.is_own && badge("this node's"),
+        row.is_own && badge("here"),
         row.is_drained && badge(row.slots.count > 0 ? "draining" : "drained", "warning"),
       ),
   },
