@@ -16,10 +16,19 @@ class Client extends Redis {
   }
 }
 
-const publisher = new Client();
+const isCluster = process.argv[3] === "cluster";
+const clusterClient = () =>
+  new Redis.Cluster([{ host: "127.0.0.1", port: Number(process.argv[2]) }], {
+    shardedSubscribers: true,
+    slotsRefreshInterval: 500,
+    maxRedirections: 200,
+  }).on("error", () => {});
+
+const publisher = isCluster ? clusterClient() : new Client();
 const adapters = {
   classic: () => createAdapter(publisher, new Client()),
   sharded: () => createShardedAdapter(publisher, new Client()),
+  cluster: () => createShardedAdapter(publisher, clusterClient()),
   streams: () => createStreamsAdapter(publisher),
 };
 
