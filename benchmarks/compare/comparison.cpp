@@ -34,6 +34,8 @@ Comparison run_rounds(const Options& options, const Workload& workload, std::vec
   return comparison;
 }
 
+}  // namespace
+
 std::vector<Workload> choose_workloads(const Options& options) {
   std::vector<std::string> names = options.only;
   if (names.empty() && options.replicated) names = {"list-50x32", "stream-50x32"};
@@ -45,8 +47,6 @@ std::vector<Workload> choose_workloads(const Options& options) {
   }
   return chosen;
 }
-
-}  // namespace
 
 void compare(const Options& options) {
   const auto chosen = choose_workloads(options);

@@ -20,6 +20,10 @@ struct Options {
   std::vector<std::string> only;  ///< When empty, every workload.
 };
 
+struct Workload;
+
+std::vector<Workload> choose_workloads(const Options& options);
+
 /// Runs the workloads, with progress on standard error and the report on standard output. Throws if a check fails.
 void compare(const Options& options);
 

@@ -23,6 +23,7 @@ class Ledger {
   /// Returns the message's sequence number. Fails if it is damaged, was never issued or has been redeemed before.
   std::size_t redeem(std::string_view message);
 
+  std::size_t redeemed() const { return redeemed_count_; }
   std::size_t outstanding() const { return redeemed_.size() - redeemed_count_; }
 
   /// Fails unless every message has come back.

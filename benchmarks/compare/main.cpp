@@ -7,6 +7,7 @@
 #include "benchmarks/compare/backlog/backlog.h"
 #include "benchmarks/compare/comparison.h"
 #include "benchmarks/compare/failure.h"
+#include "benchmarks/compare/shards/shards.h"
 #include "benchmarks/compare/workloads.h"
 
 namespace millrace::bench {
@@ -55,6 +56,12 @@ CLI::App* declare_backlog(CLI::App& app, const std::string& name, const std::str
   return command;
 }
 
+void declare_memory_limits(CLI::App& command, BacklogOptions& backlog) {
+  command.add_option("--maxmemory", backlog.memory_limits, "The limits to run with; 0 is none")
+      ->delimiter(',')
+      ->capture_default_str();
+}
+
 // A thousand subscribers and a few files pass the usual soft limit of 1,024. The servers inherit the raised one.
 void allow_many_connections() {
   rlimit limit{};
@@ -74,11 +81,19 @@ int main(int argc, char** argv) try {
   declare(app, options);
   BacklogOptions spilled{.gigabytes = 2.5};
   CLI::App* spill = declare_backlog(app, "spill", "Fills, kills and drains a backlog larger than memory", spilled);
-  spill->add_option("--maxmemory", spilled.memory_limits, "The limits to run with; 0 is none")
-      ->delimiter(',')
-      ->capture_default_str();
+  declare_memory_limits(*spill, spilled);
   BacklogOptions compacted{.gigabytes = 2};
   const CLI::App* compaction = declare_backlog(app, "compaction", "Compacts a backlog under load", compacted);
+  BacklogOptions moved{.gigabytes = 1, .memory_limits = {"0"}};
+  CLI::App* move = declare_backlog(app, "move", "Moves a slot with a backlog to another shard, under load", moved);
+  declare_memory_limits(*move, moved);
+  std::vector<std::size_t> sizes{3, 8};
+  CLI::App* shards = app.add_subcommand("shards", "Compares a shard's CPU per message with a lone group's");
+  shards->fallthrough()
+      ->add_option("--shards", sizes, "The sizes of the clusters")
+      ->delimiter(',')
+      ->check(CLI::Range(1, 16))
+      ->capture_default_str();
   CLI11_PARSE(app, argc, argv);
 
   allow_many_connections();
@@ -87,6 +102,10 @@ int main(int argc, char** argv) try {
     measure_spill(options, spilled);
   } else if (compaction->parsed()) {
     measure_compaction(options, compacted);
+  } else if (move->parsed()) {
+    measure_move(options, moved);
+  } else if (shards->parsed()) {
+    measure_shards(options, sizes);
   } else {
     compare(options);
   }

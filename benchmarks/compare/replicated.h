@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "benchmarks/compare/contenders.h"
-#include "benchmarks/compare/server.h"
+#include "benchmarks/compare/group.h"
 
 namespace millrace::bench {
 
@@ -21,14 +21,14 @@ class Replicated {
 
  private:
   const ServerProcess& add_node(const std::vector<std::string>& flags);
-  void start_group();
-  void start_peers();
+  Endpoint start_group();
+  Endpoint start_peers();
 
   const Options& options_;
   Contender contender_;
-  std::optional<ServerProcess> etcd_;
-  std::deque<ServerProcess> nodes_;
-  Port leader_ = 0;
+  std::optional<Etcd> etcd_;
+  std::optional<Group> group_;
+  std::deque<ServerProcess> nodes_;  // A peer's.
 };
 
 }  // namespace millrace::bench

@@ -8,22 +8,13 @@
 namespace millrace::bench {
 namespace {
 
-/// One figure over the rounds.
-struct Spread {
-  double min;
-  double median;
-  double max;
-};
-
 template <typename Field>
 std::optional<Spread> spread(const Series& series, Field Result::* field) {
   std::vector<double> values;
   for (const auto& round : series.rounds) {
     if (const std::optional<double> value = round.*field) values.push_back(*value);
   }
-  if (values.empty()) return std::nullopt;
-  std::ranges::sort(values);
-  return Spread{values.front(), (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2, values.back()};
+  return values.empty() ? std::nullopt : std::optional(Spread::of(std::move(values)));
 }
 
 std::string grouped(double number) {
@@ -87,6 +78,11 @@ void print_table(const std::vector<Comparison>& comparisons, Figure figure, Row 
 }
 
 }  // namespace
+
+Spread Spread::of(std::vector<double> values) {
+  std::ranges::sort(values);
+  return {values.front(), (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2, values.back()};
+}
 
 void print_markdown(const std::vector<Row>& rows, std::size_t name_columns) {
   std::vector<std::string> lines(rows.size());

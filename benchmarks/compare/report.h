@@ -26,6 +26,16 @@ struct Comparison {
   std::vector<Series> series;
 };
 
+/// One figure over the rounds.
+struct Spread {
+  double min;
+  double median;
+  double max;
+
+  /// There must be at least one.
+  static Spread of(std::vector<double> values);
+};
+
 using Row = std::vector<std::string>;
 
 /// Pads the cells, so that the table also reads well in a terminal. Names go to the left and figures to the right.

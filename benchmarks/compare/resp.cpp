@@ -68,7 +68,10 @@ std::size_t Reply::scan(std::string_view input) {
     value.text = input.substr(at + 1, line_end - at - 1);
     at = line_end + crlf.size();
     if (value.type == '+') continue;
-    if (value.type == '-') fail("the server replied with the error {}", excerpt(value.text));
+    if (value.type == '-') {
+      if (value.text.starts_with("MOVED ") || value.text.starts_with("TRYAGAIN ")) continue;
+      fail("the server replied with the error {}", excerpt(value.text));
+    }
 
     value.number = parse_number(value.text);
     if (value.type == '*' && value.number > 0) missing += value.number;
@@ -80,6 +83,12 @@ std::size_t Reply::scan(std::string_view input) {
   }
   bytes_ = input.substr(0, at);
   return at;
+}
+
+std::optional<std::uint16_t> Reply::redirection() const {
+  const Value& first = values_.front();
+  if (first.type != '-') return std::nullopt;
+  return first.text.starts_with("MOVED ") ? parse_number(first.text.substr(first.text.rfind(':') + 1)) : 0;
 }
 
 void Reply::wrong_type(char wanted) const { mismatch(fmt::format("a value of type '{}'", wanted)); }

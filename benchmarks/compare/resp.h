@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -40,8 +41,12 @@ class Batch {
 /// Reading a value as what it is not fails the run.
 class Reply {
  public:
-  /// Takes the first reply in `input` and returns its length, or 0 if it is incomplete. An error reply fails the run.
+  /// Takes the first reply in `input` and returns its length, or 0 if it is incomplete. An error reply fails the run,
+  /// unless it is a redirection.
   std::size_t scan(std::string_view input);
+
+  /// The port in a MOVED, or 0 for a TRYAGAIN. Nothing for any other reply.
+  std::optional<std::uint16_t> redirection() const;
 
   std::int64_t integer() { return next(':').number; }
   std::string_view bulk() { return next('$').text; }

@@ -23,12 +23,15 @@ Run::~Run() {
 }
 
 std::string Run::name(std::string_view role) {
-  return names_.emplace_back(fmt::format("bench:{:08x}:{}", std::random_device{}(), role));
+  const auto prefix =
+      server_.key_prefix.empty() ? fmt::format("bench:{:08x}", std::random_device{}()) : server_.key_prefix;
+  return names_.emplace_back(fmt::format("{}:{}", prefix, role));
 }
 
 void Run::measure() {
   const auto compactions_before = compactions();
   const auto server_before = server_cpu_time();
+  const auto leader_before = server_.leader_pid ? cpu_time(*server_.leader_pid) : Seconds{};
   const auto generator_before = cpu_time(getpid());
   const auto start = Clock::now();
   deadline_ = start + std::chrono::duration_cast<Clock::duration>(duration_);
@@ -43,6 +46,7 @@ void Run::measure() {
   if (const auto after = server_cpu_time(); after && server_before) {
     result_.server_cpu = (*after - *server_before) / elapsed;
   }
+  if (server_.leader_pid) result_.leader_cpu = (cpu_time(*server_.leader_pid) - leader_before) / elapsed;
   if (const auto after = compactions(); after && compactions_before) result_.compactions = *after - *compactions_before;
   summarise_delays();
 }

@@ -22,6 +22,7 @@ struct Result {
   int negative_delays = 0;  ///< Scheduled messages that came early.
   double generator_cpu = 0;
   std::optional<double> server_cpu;
+  std::optional<double> leader_cpu;
   std::optional<double> compactions;
 };
 
@@ -29,6 +30,8 @@ struct Endpoint {
   Port port;
   std::vector<pid_t> pids;  ///< Of all the processes that work for it, if they are known.
   bool needs_wait = false;  ///< Whether its replicas sync a write only in time for `wait_for_replicas`.
+  std::optional<pid_t> leader_pid;
+  std::string key_prefix;  ///< A hash tag of one of its slots. If it is empty, each name gets a random prefix.
 };
 
 inline Command wait_for_replicas() { return {"WAITAOF", "1", "2", "0"}; }

@@ -114,14 +114,19 @@ ServerProcess::~ServerProcess() {
   syncfs(Descriptor(open(folder_.parent_path().c_str(), O_RDONLY | O_CLOEXEC)).get());
 }
 
+std::optional<bool> ServerProcess::outcome() const {
+  // WNOWAIT keeps the pid ours until the destructor has signalled it.
+  siginfo_t exited{};
+  checked(waitid(P_PID, pid_, &exited, WEXITED | WNOHANG | WNOWAIT), "waitid");
+  if (exited.si_pid == 0) return std::nullopt;
+  return exited.si_code == CLD_EXITED && exited.si_status == 0;
+}
+
 void ServerProcess::wait_until_listening() const {
   const auto deadline = Clock::now() + longest_start;
   Loop loop;
   while (!is_listening(port_)) {
-    // WNOWAIT keeps the pid ours until the destructor has signalled it.
-    siginfo_t exited{};
-    checked(waitid(P_PID, pid_, &exited, WEXITED | WNOHANG | WNOWAIT), "waitid");
-    if (exited.si_pid != 0) fail("the server exited as it started");
+    if (outcome()) fail("the server exited as it started");
     if (Clock::now() > deadline) fail("the server was not listening after {} s", longest_start.count());
     loop.run_for(std::chrono::milliseconds(20));
   }

@@ -33,6 +33,8 @@ class ServerProcess {
   ~ServerProcess();
 
   void wait_until_listening() const;
+  /// Whether it succeeded. Nothing while it runs.
+  std::optional<bool> outcome() const;
   /// As kill -9 would, and then on the same port and folder.
   void kill_and_restart();
   /// The size of the files in its data folder.
