@@ -5,6 +5,7 @@
 #include "broker/access/users.h"
 #include "broker/engine/engine.h"
 #include "broker/engine/transaction.h"
+#include "broker/limits/admission.h"
 
 namespace millrace {
 namespace {
@@ -21,6 +22,8 @@ bool is_exec(const Session& session, const Command& command) { return session.tr
 }  // namespace
 
 void Engine::set_routing(Routing routing) {
+  // A message may be held because its target was on another shard.
+  if (routing_ && (routing.served & ~routing_->served).any()) admission_->held_lines().dismiss_all();
   routing_ = std::move(routing);
   holds_slots_ = routing_->held.any();
   keyspace_.serve_slots(&routing_->served);

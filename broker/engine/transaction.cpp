@@ -21,7 +21,11 @@ void WatchedKeys::add(int db, View key) {
 }
 
 bool WatchedKeys::any_changed() {
-  for (const auto& [db, key] : keys_) keyspace_.open({db, key}, Intent::write);
+  for (const auto& [db, name] : keys_) {
+    const KeyName key{db, name};
+    if (!keyspace_.is_served(db, key.hash)) return true;  // Another shard may have changed it.
+    keyspace_.open(key, Intent::write);
+  }
   return changed_;
 }
 

@@ -174,6 +174,9 @@ void Waiters::prune(Queue& queue) {
 }
 
 void Waiters::serve_queues() {
+  const auto takes_writes = [&](const Queue& queue) {
+    return engine_.is_active() && engine_.keyspace().is_served(queue.db, KeyName{queue.db, queue.key}.hash);
+  };
   // A woken command can make further keys ready, which join the end.
   for (size_t i = 0; i < ready_.size(); ++i) {  // NOLINT(modernize-loop-convert)
     Queue& queue = *ready_[i];
@@ -181,7 +184,7 @@ void Waiters::serve_queues() {
     queue.being_served = true;
     const bool changed = std::exchange(queue.changed, false);
     for (const Lane& lane : queue.lanes) {
-      if (lane.has_producers() ? engine_.is_active() : changed) serve_lane(queue, lane);
+      if (lane.has_producers() ? takes_writes(queue) : changed) serve_lane(queue, lane);
     }
     std::erase_if(queue.lanes, [](const Lane& lane) { return lane.sessions.empty(); });
     queue.being_served = false;

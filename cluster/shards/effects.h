@@ -15,6 +15,7 @@ struct Passage {
   bool is_whole = false;
 
   explicit operator bool() const { return move != 0; }
+  bool is_of(uint64_t token, uint64_t id) const { return map_token == token && move == id; }
   bool operator==(const Passage&) const = default;
   void serialize(auto& archive) { archive(map_token, move, slots, is_whole); }
 };

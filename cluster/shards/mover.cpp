@@ -17,6 +17,7 @@ SlotSet slots_of(const Passage& passage) { return parse_slots(passage.slots).val
 void Mover::step() {
   const std::optional<SlotMap>& map = records_.map;
   const bool is_source = map && map->move && map->move->from == group_;
+  if (map && std::exchange(map_token_, map->token) != map->token) move_id_ = 0;  // A new map counts from the start.
   if (sender_ && (!is_source || map->move->id != move_id_)) sender_.reset();
   settle_passages();
   if (is_source) drive(*map->move);
@@ -34,10 +35,10 @@ std::optional<Duration> Mover::time_to_next_work() const {
 
 Mover::Outcome Mover::outcome_of(const Passage& passage) const {
   const std::optional<SlotMap>& map = records_.map;
+  if (sweep_) return Outcome::theirs;  // Even if the map is lost now: half a slot must not be taken for all of it.
   if (!map) return Outcome::open;
   if (map->token != passage.map_token) return Outcome::unknown;
   if (map->version < passage.move || (map->move && map->move->id == passage.move)) return Outcome::open;
-  if (sweep_) return Outcome::theirs;  // It spares parsing them again.
   return (slots_of(passage) & map->slots_of(group_)).any() ? Outcome::ours : Outcome::theirs;
 }
 
@@ -101,7 +102,7 @@ void Mover::drive(const Move& move) {
 
 void Mover::start_sending(const Move& move) {
   const Passages& passages = passages_in(local_.engine().keyspace());
-  const bool was_begun = passages.leaving.move == move.id;
+  const bool was_begun = passages.leaving.is_of(map_token_, move.id);
   if (!was_begun && (!passages.vanishes() || !local_.storage().commit())) return;
   move_id_ = move.id;
   has_proposed_change_ = was_begun;  // The last leader may have.
@@ -109,7 +110,7 @@ void Mover::start_sending(const Move& move) {
   if (was_begun) return give_up("the source changed its leader");
   if (target.empty()) return give_up("the target has no leader");
   spdlog::info("Moving slots {} to {} at {}", spell_slots(move.slots), move.to, target);
-  sender_.emplace(local_, dialer_.dial(target), records_.map->token, move);
+  sender_.emplace(local_, dialer_.dial(target), map_token_, move);
 }
 
 // The slots can be served again at once, unless a change of owner may still land.

@@ -60,6 +60,7 @@ class Mover {
 
   std::list<SlotReceiver> receivers_;
   std::optional<SlotSender> sender_;
+  uint64_t map_token_ = 0;
   uint64_t move_id_ = 0;  // Of the last move from here that this leader has seen. The next two are of that.
   Bytes failure_;
   bool has_proposed_change_ = false;

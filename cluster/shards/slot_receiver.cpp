@@ -22,12 +22,19 @@ void SlotReceiver::step(const std::optional<SlotMap>& map) {
   if (channel_.has_heard()) heard_at_ = local_.now();
   try {
     if (!has_begun_) consider_offer(map);
+    // Once the move has left the map, its keys are being deleted, and no more may come.
+    if (has_begun_ && !taken_.is_whole && !is_in(map)) refuse("the move has been rolled back");
     if (has_begun_ && !has_ended_) take_effects();
   } catch (const CorruptData& error) {
     refuse(error.what());
   }
   if (has_begun_ && !has_ended_) send_receipt();
   if (!channel_.is_open() || local_.now() - heard_at_ > timing::feed_timeout) refuse("the source is silent");
+}
+
+bool SlotReceiver::is_in(const std::optional<SlotMap>& map) const {
+  return map && map->token == offer_->map_token && map->move && map->move->id == offer_->move &&
+         map->move->to == group_;
 }
 
 void SlotReceiver::consider_offer(const std::optional<SlotMap>& map) {
@@ -38,12 +45,11 @@ void SlotReceiver::consider_offer(const std::optional<SlotMap>& map) {
     offer_ = frame->take<wire::Offer>();
   }
   if (!map || map->token != offer_->map_token || map->version < offer_->move) return;  // etcd's news is on its way.
-  if (!map->move || map->move->id != offer_->move || map->move->to != group_)
-    return refuse("the target knows of no such move");
+  if (!is_in(map)) return refuse("the target knows of no such move");
 
   Keyspace& keyspace = local_.engine().keyspace();
   const Passages& passages = passages_in(keyspace);
-  if (passages.arriving.move == offer_->move) return refuse("an earlier attempt was interrupted");
+  if (passages.arriving.is_of(offer_->map_token, offer_->move)) return refuse("an earlier attempt was interrupted");
   if (!passages.vanishes()) {
     heard_at_ = local_.now();  // It is still deleting what an earlier move has left.
     return;
@@ -61,7 +67,6 @@ void SlotReceiver::take_effects() {
   Keyspace& keyspace = engine.keyspace();
   has_more_ = false;
   if (taken_.is_whole) return;
-  if (passages_in(keyspace).arriving.move != offer_->move) return refuse("the move has been rolled back");
   if (keyspace.clears() != clears_) return refuse("the target was flushed");
 
   for (size_t size = 0; !taken_.is_whole && !(has_more_ = size >= max_taken_per_turn);) {

@@ -26,6 +26,7 @@ class SlotReceiver {
     wire::Receipt receipt;
   };
 
+  bool is_in(const std::optional<SlotMap>& map) const;
   void consider_offer(const std::optional<SlotMap>& map);
   void take_effects();
   void send_receipt();
