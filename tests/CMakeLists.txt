@@ -14,7 +14,8 @@ target_compile_definitions(millrace_test_support PUBLIC MILLRACE_SOURCE_DIR="${P
 millrace_compile_by_folder(millrace_test_support)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS access/*.cpp broker/*.cpp cluster/*.cpp delay/*.cpp fuzz/*_target.cpp
-     fuzz/*_test.cpp moving/*.cpp persistence/*.cpp process/*.cpp pubsub/*.cpp queues/*.cpp server/*.cpp streams/*.cpp)
+     fuzz/*_test.cpp moving/*.cpp persistence/*.cpp process/*.cpp pubsub/*.cpp queues/*.cpp server/*.cpp shards/*.cpp
+     streams/*.cpp)
 add_executable(millrace-tests ${sources})
 target_link_libraries(millrace-tests PRIVATE millrace_test_support GTest::gmock_main)
 millrace_compile_by_folder(millrace-tests)

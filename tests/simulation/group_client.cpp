@@ -18,7 +18,9 @@ void GroupClient::step() {
   }
   if (!connection_) {
     const auto choice = static_cast<ptrdiff_t>(world_.random.below(world_.machines.size()));
-    connection_.emplace(world_.connect(*std::next(world_.machines.begin(), choice)));
+    const Bytes named = std::exchange(redirected_to_, {});
+    connection_.emplace(world_, world_.network,
+                        named.empty() ? std::next(world_.machines.begin(), choice)->address() : named);
   }
   if (awaited_ == 0 && world_.random.below(4) == 0) send_request();
   if (awaited_ == 0) gives_up_at_ = world_.now() + 1s;
@@ -40,6 +42,8 @@ void GroupClient::take(const Resp& reply) {
     ++tally_["published messages heard"];
     return ledger_.confirm(reply.elements[2].text, "published");
   }
+  if (reply.marker == '-' && reply.text.starts_with("MOVED"))
+    redirected_to_ = reply.text.substr(reply.text.rfind(' ') + 1);
   if (--awaited_ > 0) return;
   if (reply.marker != '-') return on_answer_(reply);
   ++tally_["error: " + reply.text.substr(0, reply.text.find(' '))];
@@ -53,14 +57,14 @@ void GroupClient::send_request() {
     case Job::producer:
       return produce();
     case Job::worker:
-      connection_->send("BLMOVE todo done LEFT RIGHT 0.4");
+      connection_->send({"BLMOVE", ledger_.key("todo"), ledger_.key("done"), "LEFT", "RIGHT", "0.4"});
       return expect(1, [this](const Resp& job) {
         if (job.null) return;
         ++tally_["jobs taken"];
         ledger_.take(job.text);
       });
     case Job::reader:
-      connection_->send("MULTI\r\nLLEN log\r\nLINDEX log -1\r\nEXEC");
+      connection_->send(fmt::format("MULTI\r\nLLEN {0}\r\nLINDEX {0} -1\r\nEXEC", ledger_.key("log")));
       return expect(4, [this](const Resp& both) {
         if (both.elements.at(1).null) return;
         ++tally_["reads"];
@@ -68,7 +72,7 @@ void GroupClient::send_request() {
         if (world_.random.below(20) == 0) hang_up();
       });
     case Job::subscriber:
-      connection_->send("SUBSCRIBE news");
+      connection_->send({"SUBSCRIBE", ledger_.key("news")});
       return expect(2, nullptr);  // It listens until it gives up.
   }
 }
@@ -82,17 +86,18 @@ void GroupClient::produce() {
   };
   switch (random.below(6)) {
     case 0:
-      connection_->send({"RPUSH", "todo", message_});
+      connection_->send({"RPUSH", ledger_.key("todo"), message_});
       return expect(1, confirm);
     case 1:
-      connection_->send({"QDELAY", "later", "*", "IN", std::to_string(random.below(3000)), "RPUSH", "due", message_});
+      connection_->send({"QDELAY", ledger_.key("later"), "*", "IN", std::to_string(random.below(3000)), "RPUSH",
+                         ledger_.key("due"), message_});
       return expect(1, confirm);
     case 2:
-      connection_->send(
-          fmt::format("MULTI\r\nRPUSH log {0}\r\nPUBLISH news {0}\r\nSET last {0} PX 300\r\nEXEC", message_));
+      connection_->send(fmt::format("MULTI\r\nRPUSH {1} {0}\r\nPUBLISH {2} {0}\r\nSET {3} {0} PX 300\r\nEXEC", message_,
+                                    ledger_.key("log"), ledger_.key("news"), ledger_.key("last")));
       return expect(5, confirm);
     default:
-      connection_->send({"RPUSH", "log", message_});
+      connection_->send({"RPUSH", ledger_.key("log"), message_});
       return expect(1, [this, confirm](const Resp& length) {
         confirm(length);
         ledger_.confirm_place(message_, std::stoul(length.text), "acknowledged");

@@ -6,7 +6,7 @@
 namespace millrace::test {
 
 /// Keeps using a group, one request at a time, and tells the ledger what it hears. When a connection closes, hangs or
-/// gives an error, it tries any machine next: no client may be misled by one that does not lead.
+/// gives an error, it tries any machine next, unless one was named: no client may be misled by one that does not lead.
 class GroupClient {
  public:
   enum class Job : uint8_t { producer, worker, reader, subscriber };
@@ -29,6 +29,7 @@ class GroupClient {
   Tally& tally_;
   Job job_;
   std::optional<sim::Client> connection_;
+  Bytes redirected_to_;
   size_t awaited_ = 0;  // Only the last of these replies counts.
   std::function<void(const Resp&)> on_answer_;
   Bytes message_;  // That the request writes, if any.

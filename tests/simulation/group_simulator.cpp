@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tests/simulation/group_client.h"
+#include "tests/simulation/shuffler.h"
 
 namespace millrace::test {
 namespace {
@@ -14,17 +15,25 @@ using cluster::Phase;
 using sim::Etcd;
 using sim::Machine;
 
-constexpr View group = "g";
-constexpr int faults_per_seed = 30;
+constexpr int faults_per_group = 30;
+
+enum class Layout : uint8_t { group, shards };
 
 class GroupSimulation {
  public:
-  GroupSimulation(uint64_t seed, Tally& tally) : world_{seed}, tally_{tally} {
-    const size_t size = std::array{3, 3, 3, 3, 2, 4}[random_.below(6)];
-    for (size_t i = 0; i < size; ++i) start(world_.add_machine(fmt::format("{:c}:1", 'a' + i), group));
+  GroupSimulation(Layout layout, uint64_t seed, Tally& tally) : world_{seed}, tally_{tally} {
     using enum GroupClient::Job;
-    for (const auto job : {producer, producer, producer, worker, reader, subscriber}) {
-      clients_.emplace_back(world_, ledger_, tally_, job);
+    if (layout == Layout::group) {
+      add_group("g", std::array{3, 3, 3, 3, 2, 4}[random_.below(6)], {});
+      add_clients({}, {producer, producer, producer, worker, reader, subscriber});
+    } else {
+      const size_t shards = std::array{2, 2, 3}[random_.below(3)];
+      while (groups_.size() < shards) {
+        add_group(Bytes(1, static_cast<char>('g' + groups_.size())), std::array{3, 3, 2}[random_.below(3)],
+                  Shuffler::cluster_name);
+      }
+      for (const char* tag : {"{x}", "{y}"}) add_clients(tag, {producer, producer, worker, reader, subscriber});
+      shuffler_.emplace(world_, ledgers_, tally_);
     }
     world_.network.most_delay = std::array<Duration, 3>{300us, 3ms, 30ms}[random_.below(3)];
     world_.network.socket_buffer = random_.below(2) == 0 ? 8 * kib : 256 * kib;
@@ -48,6 +57,7 @@ class GroupSimulation {
   void run() {
     step();
     watch_for_spinning();
+    if (shuffler_) shuffle();
     while (faults_left_ > 0 && failure_.empty()) await_next_fault();
     world_.run_for(world_.between(0s, 3s));
     is_calm_ = true;
@@ -63,12 +73,51 @@ class GroupSimulation {
     std::function<void(Machine& one, Machine& other)> inject;
   };
 
+  struct Group {
+    Bytes name;
+    const Machine* damaged = nullptr;
+    uint64_t mended_at = 0;  // Once it has committed this batch.
+    uint64_t committed = 0;
+    bool was_forced = false;
+  };
+
+  void add_group(const Bytes& name, size_t size, View cluster) {
+    groups_.push_back({name});
+    faults_left_ += faults_per_group;
+    for (size_t i = 0; i < size; ++i) {
+      Machine& machine = world_.add_machine(fmt::format("{:c}:1", 'a' + world_.machines.size()), name);
+      machine.settings.cluster = cluster;
+      start(machine);
+    }
+  }
+
+  void add_clients(const Bytes& tag, std::initializer_list<GroupClient::Job> jobs) {
+    Ledger& ledger = ledgers_.emplace_back(tag);
+    for (const auto job : jobs) clients_.emplace_back(world_, ledger, tally_, job);
+  }
+
+  Group& group_of(const Machine& machine) { return *std::ranges::find(groups_, machine.settings.group, &Group::name); }
+
+  bool is_settled() {
+    return std::ranges::all_of(groups_, [&](const Group& group) { return world_.is_settled(group.name); }) &&
+           (!shuffler_ || shuffler_->is_at_rest());
+  }
+
+  // A move is over within a few round trips, so faults must be aimed at it.
+  void shuffle() {
+    if (is_calm_) return;
+    world_.after(world_.between(0s, 1s), [this] { shuffle(); });
+    if (!shuffler_->begin_move() || random_.below(3) > 0) return;
+    world_.after(world_.between(0s, world_.etcd.most_delay + 10 * world_.network.most_delay),
+                 [this] { inject_fault(); });
+  }
+
   // A failure is noted and not thrown, since a machine that waits for its disk may be further up the stack.
   void step() {
     world_.after(world_.between(1ms, 40ms), [this] { step(); });
     try {
       for (GroupClient& client : clients_) client.step();
-      check_members();
+      for (Group& group : groups_) check_members(group);
     } catch (const SimulationFailure& failure) {
       fail(failure.what());
     }
@@ -86,24 +135,27 @@ class GroupSimulation {
   }
 
   // A broken rule loses a write only if further faults come in time. This sees it without them.
-  void check_members() {
-    std::map<cluster::MemberId, uint64_t> positions;
-    const uint64_t before = committed_;
-    for (const Machine& machine : world_.machines) {
+  void check_members(Group& group) {
+    std::vector<std::pair<Machine*, cluster::Status>> intact;
+    const uint64_t before = group.committed;
+    for (Machine& machine : world_.machines) {
+      if (machine.settings.group != group.name) continue;
       const cluster::Status status = machine.status();
-      committed_ = std::max(committed_, status.committed);
+      group.committed = std::max(group.committed, status.committed);
       const bool has_data_open = status.phase != Phase::loading && status.position > 0;
-      if (has_data_open && &machine != damaged_)
-        positions[cluster::member_id(status.address, status.folder_id)] = status.position;
+      if (has_data_open && &machine != group.damaged) intact.emplace_back(&machine, status);
     }
-    const auto& state = world_.state_of(group);
-    if (!state || has_forced_) return;
-    if (committed_ > before && state->in_sync.size() < 2) fail("a set of one has committed a batch");
-    for (const auto& [member, position] : positions) {
-      if (position < committed_ && (state->in_sync.contains(member) || member == state->leader)) {
-        fail(fmt::format("{} is in sync at batch {}, though {} is committed", cluster::address_of(member), position,
-                         committed_));
+    const auto& state = world_.state_of(group.name);
+    if (!state || group.was_forced) return;
+    if (group.committed > before && state->in_sync.size() < 2) fail("a set of one has committed a batch");
+    for (const auto& [machine, status] : intact) {
+      const cluster::MemberId member = cluster::member_id(status.address, status.folder_id);
+      if (!state->in_sync.contains(member) && member != state->leader) continue;
+      if (status.position < group.committed) {
+        fail(fmt::format("{} is in sync at batch {}, though {} is committed", status.address, status.position,
+                         group.committed));
       }
+      if (shuffler_) shuffler_->check_member(*machine);
     }
   }
 
@@ -138,8 +190,10 @@ class GroupSimulation {
   }
 
   Machine& likely_leader() {
-    const auto leads = [](const Machine& machine) { return cluster::leads(machine.status().phase); };
-    const auto leader = std::ranges::find_if(world_.machines, leads);
+    const Bytes& group = groups_[groups_.size() > 1 ? random_.below(groups_.size()) : 0].name;
+    const auto leader = std::ranges::find_if(world_.machines, [&](const Machine& machine) {
+      return machine.settings.group == group && cluster::leads(machine.status().phase);
+    });
     return leader == world_.machines.end() || random_.below(2) == 0 ? any_machine() : *leader;
   }
 
@@ -156,7 +210,8 @@ class GroupSimulation {
   // Faults often wait for the group to get over the last, or it would spend most of its time with no leader.
   void await_next_fault() {
     const Instant patience_ends = world_.now() + (random_.below(2) == 0 ? 0s : 8s);
-    world_.run_until([&] { return world_.now() >= patience_ends || world_.leader_of(group); }, 10s, 100ms);
+    const auto is_led = [&](const Group& group) { return world_.leader_of(group.name) != nullptr; };
+    world_.run_until([&] { return world_.now() >= patience_ends || std::ranges::all_of(groups_, is_led); }, 10s, 100ms);
     // As an event, it can come while a machine waits for its disk.
     const Duration delay = world_.between(0s, std::array<Duration, 3>{50ms, 1s, 3s}[random_.below(3)]);
     world_.after(delay, [this] { inject_fault(); });
@@ -170,7 +225,9 @@ class GroupSimulation {
       const cluster::Status status = machine.status();
       if (status.phase == Phase::halted) fail(fmt::format("{} halted: {}", machine.address(), status.trouble));
     }
-    if (damaged_ && is_mended()) damaged_ = nullptr;
+    for (Group& group : groups_) {
+      if (group.damaged && is_mended(group)) group.damaged = nullptr;
+    }
 
     uint64_t total = 0;
     for (const Fault& fault : faults_) total += fault.weight;
@@ -183,20 +240,23 @@ class GroupSimulation {
     fault->inject(one, other);
   }
 
-  // No rule can save a write of which every copy is destroyed, so only one machine is damaged at a time.
+  // No rule can save a write of which every copy is destroyed, so only one machine of a group is damaged at a time.
   bool may_damage(const Machine& machine) {
-    const auto& state = world_.state_of(group);
-    if (damaged_ || machine.host().state != sim::Host::State::running || !state || state->in_sync.size() < 2)
+    Group& group = group_of(machine);
+    const auto& state = world_.state_of(group.name);
+    if (group.damaged || machine.host().state != sim::Host::State::running || !state || state->in_sync.size() < 2)
       return false;
     ++tally_["folders damaged"];
-    damaged_ = &machine;
-    for (const Machine& each : world_.machines) mended_at_ = std::max(mended_at_, each.status().position + 50);
+    group.damaged = &machine;
+    for (const Machine& each : world_.machines) {
+      if (each.settings.group == group.name) group.mended_at = std::max(group.mended_at, each.status().position + 50);
+    }
     return true;
   }
 
-  bool is_mended() const {
-    const cluster::Status status = damaged_->status();
-    return status.is_in_sync && status.committed > mended_at_;
+  static bool is_mended(const Group& group) {
+    const cluster::Status status = group.damaged->status();
+    return status.is_in_sync && status.committed > group.mended_at;
   }
 
   std::vector<Fault> list_faults() {
@@ -268,90 +328,108 @@ class GroupSimulation {
     for (Machine& machine : world_.machines) machine.call_off_crash();
     world_.run_for(7s);
     clients_.clear();
-    const auto is_settled = [this] {
+    const auto has_recovered = [this] {
       for (Machine& machine : world_.machines) {
-        if (has_forced_ && machine.status().phase == Phase::halted) {
+        if (group_of(machine).was_forced && machine.status().phase == Phase::halted) {
           machine.crash();
           machine.wipe();
         }
         start(machine);
       }
-      return world_.is_settled(group);
+      return is_settled();
     };
-    if (world_.run_until(is_settled, 40s, 50ms) || (force_if_needed() && world_.run_until(is_settled, 40s, 50ms)))
-      return;
-    fail("the group does not recover:" + world_.describe());
+    if (world_.run_until(has_recovered, 40s, 50ms)) return;
+    for (Group& group : groups_) force_if_needed(group);
+    if (!world_.run_until(has_recovered, 40s, 50ms)) fail("there is no recovery:" + world_.describe());
   }
 
   // With one member's folder gone and a torn tail on each of the others, the group must wait for the operator.
-  bool force_if_needed() {
-    const cluster::GroupRecords records = world_.records_of(group);
+  void force_if_needed(Group& group) {
+    const cluster::GroupRecords records = world_.records_of(group.name);
     std::map<std::pair<uint32_t, uint64_t>, const Machine*> by_log;
     size_t members = 0;
     for (const Machine& machine : world_.machines) {
       const auto presence = records.nodes.find(sim::member_id_of(machine));
       if (!records.state || presence == records.nodes.end() || !records.state->in_sync.contains(presence->first))
         continue;
-      if (!presence->second.is_torn) return false;
+      if (!presence->second.is_torn) return;
       by_log[{presence->second.log_epoch, presence->second.position}] = &machine;
       ++members;
     }
-    if (members == 0 || members == records.state->in_sync.size()) return false;
+    if (members == 0 || members == records.state->in_sync.size()) return;
     ++tally_["groups that had to be forced"];
     world_.force(*by_log.rbegin()->second);
-    return has_forced_ = true;
+    group.was_forced = true;
+  }
+
+  Machine* leader_for(const Ledger& ledger) {
+    return world_.leader_of(shuffler_ ? shuffler_->owner_of(ledger) : groups_.front().name);
   }
 
   void check() {
-    const auto is_done = [this] {
-      const Machine* leader = world_.leader_of(group);
-      return leader && world_.connect(*leader).run("EXISTS later last") == "0" && world_.is_settled(group);
+    const auto is_delivered = [this](const Ledger& ledger) {
+      const Machine* leader = leader_for(ledger);
+      return leader && world_.connect(*leader).run("EXISTS " + ledger.key("later ") + ledger.key("last")) == "0";
     };
-    if (!world_.run_until(is_done, 40s, 500ms)) throw SimulationFailure{"scheduled messages stay undelivered"};
+    if (!world_.run_until([&] { return std::ranges::all_of(ledgers_, is_delivered) && is_settled(); }, 40s, 500ms))
+      throw SimulationFailure{"scheduled messages stay undelivered"};
     if (!failure_.empty()) throw SimulationFailure{failure_};
     // No more can go wrong, so the data may as well come quickly.
     world_.network.most_delay = world_.network.least_delay;
     world_.network.socket_buffer = mib;
-    const Machine& leader = *world_.leader_of(group);
-    sim::Client reader = world_.connect(leader);
-    ledger_.check([&](std::initializer_list<View> words) { return reader.ask(words); });
+    for (const Ledger& ledger : ledgers_) {
+      sim::Client reader = world_.connect(*leader_for(ledger));
+      ledger.check([&](std::initializer_list<View> words) { return reader.ask(words); });
+    }
+    for (const Group& group : groups_) check_copies(*world_.leader_of(group.name));
+    tally_["simulated seconds"] += world_.clock.elapsed / 1s;
+  }
+
+  void check_copies(const Machine& leader) {
     const Bytes data = world_.dump(leader);
-    for (const Machine& machine : world_.machines) {
+    for (Machine& machine : world_.machines) {
+      if (machine.settings.group != leader.settings.group) continue;
       if (&machine != &leader && world_.dump(machine) != data)
         throw SimulationFailure{machine.address() + " has other data"};
+      if (shuffler_) shuffler_->check_slots(machine);
       tally_["snapshots taken, since the last start"] += machine.status().snapshots_taken;
     }
     tally_["epochs"] += leader.status().epoch;
-    tally_["simulated seconds"] += world_.clock.elapsed / 1s;
   }
 
   sim::World world_;
   Random& random_ = world_.random;
   Tally& tally_;
-  Ledger ledger_;
+  std::vector<Group> groups_;
+  std::list<Ledger> ledgers_;
+  std::optional<Shuffler> shuffler_;
   std::list<GroupClient> clients_;
   std::list<sim::Client> operators_;
   std::vector<Fault> faults_ = list_faults();
   std::set<const Machine*> awaiting_start_;
-  const Machine* damaged_ = nullptr;
-  uint64_t mended_at_ = 0;  // Once it has committed this batch.
-  uint64_t committed_ = 0;
-  int faults_left_ = faults_per_seed;
+  int faults_left_ = 0;
   bool is_calm_ = false;
-  bool has_forced_ = false;
   Bytes failure_;
 };
 
-}  // namespace
-
-void simulate_groups(uint64_t first_seed, size_t seeds, Tally& tally) {
+void simulate_seeds(Layout layout, uint64_t first_seed, size_t seeds, Tally& tally) {
   for (uint64_t seed = first_seed; seed < first_seed + seeds; ++seed) {
     try {
-      GroupSimulation{seed, tally}.run();
+      GroupSimulation{layout, seed, tally}.run();
     } catch (const std::exception& error) {
       throw SimulationFailure{fmt::format("seed {}: {}", seed, error.what())};
     }
   }
+}
+
+}  // namespace
+
+void simulate_groups(uint64_t first_seed, size_t seeds, Tally& tally) {
+  simulate_seeds(Layout::group, first_seed, seeds, tally);
+}
+
+void simulate_shards(uint64_t first_seed, size_t seeds, Tally& tally) {
+  simulate_seeds(Layout::shards, first_seed, seeds, tally);
 }
 
 }  // namespace millrace::test

@@ -22,6 +22,7 @@ void Ledger::confirm(View message, View how) { records_.at(number_of(message)).c
 
 void Ledger::confirm_place(View message, size_t place, View how) {
   confirm(message, how);
+  has_log_ = true;
   const auto earlier = std::exchange(records_.at(number_of(message)).place, place);
   if (earlier && earlier != place) report(number_of(message), fmt::format("was at {} and then at {}", *earlier, place));
 }
@@ -37,7 +38,7 @@ void Ledger::check(const Ask& ask) const {
   std::vector<bool> is_there(records_.size());
   for (const View list : {"log", "todo", "done", "due"}) {
     size_t place = 0;
-    for (const Resp& message : ask({"LRANGE", list, "0", "-1"}).elements) {
+    for (const Resp& message : ask({"LRANGE", key(list), "0", "-1"}).elements) {
       const size_t number = number_of(message.text);
       const Record& record = records_.at(number);
       ++place;

@@ -11,6 +11,13 @@ namespace millrace::test {
 /// scheduled in `later` for `due`.
 class Ledger {
  public:
+  /// The names of its keys start with `tag`.
+  explicit Ledger(Bytes tag) : tag_{std::move(tag)} {}
+
+  Bytes key(View name) const { return tag_ + Bytes{name}; }
+  /// Whether a client has been told of anything in `log`.
+  bool has_log() const { return has_log_; }
+
   /// A new message, which may or may not arrive until more is known.
   Bytes issue(size_t padding);
   /// A client was told that it is there: by the reply to its write, a read, or a published message.
@@ -33,7 +40,9 @@ class Ledger {
     bool is_taken = false;
   };
 
+  Bytes tag_;
   std::vector<Record> records_;  // By number.
+  bool has_log_ = false;
 };
 
 }  // namespace millrace::test

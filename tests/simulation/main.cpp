@@ -8,18 +8,26 @@ int main(int argc, char** argv) {
   using namespace millrace::test;
   std::vector<std::string_view> arguments{argv + 1, argv + argc};
   const bool is_of_groups = !arguments.empty() && arguments.front() == "groups";
-  if (is_of_groups) arguments.erase(arguments.begin());
+  const bool is_of_shards = !arguments.empty() && arguments.front() == "shards";
+  if (is_of_groups || is_of_shards) arguments.erase(arguments.begin());
   size_t count = 0;
   uint64_t seed = 1;
   if (arguments.empty() || arguments.size() > 2 || !absl::SimpleAtoi(std::string{arguments[0]}, &count) ||
       (arguments.size() == 2 && !absl::SimpleAtoi(std::string{arguments[1]}, &seed))) {
-    fmt::print(stderr, "Usage: millrace-simulate CRASHES [SEED]\n       millrace-simulate groups COUNT [SEED]\n");
+    fmt::print(stderr,
+               "Usage: millrace-simulate CRASHES [SEED]\n       millrace-simulate groups|shards COUNT [SEED]\n");
     return 2;
   }
   Tally tally;
   std::string failure;
   try {
-    is_of_groups ? simulate_groups(seed, count, tally) : simulate({count, seed}, tally);
+    if (is_of_shards) {
+      simulate_shards(seed, count, tally);
+    } else if (is_of_groups) {
+      simulate_groups(seed, count, tally);
+    } else {
+      simulate({count, seed}, tally);
+    }
   } catch (const SimulationFailure& error) {
     failure = error.what();
   }

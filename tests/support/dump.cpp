@@ -64,7 +64,7 @@ Resp read_value(const Ask& ask, const Bytes& key) {
 Bytes dump_data(const Ask& ask) {
   Bytes dumped;
   for (int db = 0; db < 16; ++db) {
-    ask({"SELECT", std::to_string(db)});
+    if (ask({"SELECT", std::to_string(db)}).marker == '-' && db > 0) break;  // A shard has only the first.
     Resp keys = ask({"KEYS", "*"});
     if (keys.marker != '*') throw std::runtime_error{"cannot list keys: " + keys.render()};
     std::ranges::sort(keys.elements, {}, &Resp::text);

@@ -4,6 +4,7 @@
 
 #include "persistence/tools/tools.h"
 #include "server/broker.h"
+#include "server/moving/moving.h"
 #include "tests/support/memory_disk.h"
 #include "tests/support/test_broker.h"
 
@@ -26,6 +27,11 @@ class FolderTools {
   }
   static Bytes restore(MemoryDisk& folder, MemoryDisk& copy, const persistence::RestorePoint& point) {
     return run([&](const auto& bench, MemoryDisk& /*scratch*/) { restore_folder(bench, folder, copy, point); });
+  }
+  static Bytes export_to(MemoryDisk& folder, const Bytes& path) {
+    return run([&](const auto& bench, MemoryDisk& scratch) {
+      moving::export_data(bench, static_cast<const Registry&>(bench.catalog), folder, scratch, {path});
+    });
   }
 
   /// What a broker that starts on the folder holds. The folder is not changed.

@@ -42,11 +42,20 @@ Bytes Client::run(View inline_request) {
   return await();
 }
 
-Resp Client::ask(std::initializer_list<View> words) {
-  send(words);
+Resp Client::await_reply_to(View request) {
   wait();
   if (auto reply = take_reply()) return *std::move(reply);
-  throw std::runtime_error{"no reply to " + Bytes{*words.begin()}};
+  throw std::runtime_error{"no reply to " + Bytes{request}};
+}
+
+Resp Client::ask(std::initializer_list<View> words) {
+  send(words);
+  return await_reply_to(*words.begin());
+}
+
+Resp Client::ask(View inline_request) {
+  send(inline_request);
+  return await_reply_to(inline_request);
 }
 
 }  // namespace millrace::test::sim

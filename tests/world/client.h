@@ -24,9 +24,11 @@ class Client {
   Bytes await();
   Bytes run(View inline_request);
   Resp ask(std::initializer_list<View> words);
+  Resp ask(View inline_request);
 
  private:
   void wait();
+  Resp await_reply_to(View request);
 
   Timeline& timeline_;
   std::unique_ptr<Link> link_;

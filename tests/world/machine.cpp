@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "broker/store/page_pool.h"
-#include "cluster/group/records.h"
+#include "cluster/shards/slot_map.h"
 #include "persistence/log_format.h"
 #include "persistence/manifest.h"
 #include "server/broker.h"
@@ -21,9 +21,9 @@ struct ProcessEnd : std::exception {};
 
 // A thread has one PagePool, and each broker needs its own. Pages point into the pool, so it cannot be moved; but its
 // bytes can be put aside while none of its pages is touched. That spares a thread, and a switch, for each broker.
-class OwnPages {
+class ThreadState {
  public:
-  OwnPages() {
+  ThreadState() {
     exchange();
     std::construct_at(&PagePool::of_thread());
     exchange();
@@ -32,10 +32,12 @@ class OwnPages {
   void exchange() {
     Node::collect_garbage(SIZE_MAX);
     std::ranges::swap_ranges(std::as_writable_bytes(std::span{&PagePool::of_thread(), 1}), aside_);
+    std::swap(keys_have_slots, keys_have_slots_);
   }
 
  private:
   std::array<std::byte, sizeof(PagePool)> aside_{};
+  bool keys_have_slots_ = false;
 };
 
 }  // namespace
@@ -77,7 +79,7 @@ class Machine::Accepted final : public Transport {
 };
 
 struct Machine::Process {
-  OwnPages pages;
+  ThreadState thread;
   std::unique_ptr<cluster::Coordinator> coordinator;
   std::list<Accepted> clients;
   std::optional<server::Broker> broker;
@@ -114,7 +116,9 @@ void Machine::start() {
   if (is_up()) return;
   process_ = std::make_unique<Process>();
   network_.set_state(host_, Host::State::running);
-  if (!settings.group.empty()) {
+  if (!settings.cluster.empty()) {
+    process_->coordinator = etcd_.connect(host_, Bytes{cluster::ClusterRecords::prefix});
+  } else if (!settings.group.empty()) {
     process_->coordinator = etcd_.connect(host_, cluster::GroupRecords::prefix_of(settings.group));
   }
   with_broker([](server::Broker& /*broker*/) {});
@@ -201,7 +205,7 @@ void Machine::run(const std::function<void()>& work) {
         fmt::format("{:9.4f} {} %v", std::chrono::duration<double>{timeline_.clock.elapsed}.count(), address()));
   }
   is_in_turn_ = true;
-  process_->pages.exchange();
+  process_->thread.exchange();
   try {
     try {
       if (!process_->broker) open_broker();
@@ -218,7 +222,7 @@ void Machine::run(const std::function<void()>& work) {
   } catch (const ProcessEnd&) {
     process_->has_ended = true;
   }
-  process_->pages.exchange();
+  process_->thread.exchange();
   is_in_turn_ = false;
   if (process_->has_ended) end_process();
 }
@@ -248,10 +252,10 @@ void Machine::doom(Ending ending) {
 }
 
 void Machine::end_process() {
-  process_->pages.exchange();
+  process_->thread.exchange();
   process_->broker.reset();
   process_->clients.clear();
-  process_->pages.exchange();
+  process_->thread.exchange();
   process_.reset();
   if (host_.state != Host::State::off) {
     network_.set_state(host_, Host::State::dead);

@@ -18,6 +18,8 @@ class Machine : private Dialer {
   const Bytes& address() const { return host_.address; }
   const Host& host() const { return host_; }
   bool is_up() const { return process_ != nullptr; }
+  /// As while it waits for its disk.
+  bool is_in_turn() const { return is_in_turn_; }
   /// A machine that is down is loading, and knows nothing.
   cluster::Status status() const;
   /// For what no command does. The process must be up, and not in the middle of a turn.

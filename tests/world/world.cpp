@@ -6,6 +6,7 @@
 
 namespace millrace::test::sim {
 
+using cluster::ClusterRecords;
 using cluster::GroupRecords;
 
 World::World(uint64_t seed) : Timeline{seed} {
@@ -66,6 +67,14 @@ void World::force(const Machine& machine) {
              records.swap_state(records.forced_on(member_id_of(machine))));
 }
 
+ClusterRecords World::records_of_cluster(View name) const {
+  return ClusterRecords::read(etcd.read(ClusterRecords::prefix), Bytes{name});
+}
+
+void World::write_map(View cluster, const cluster::SlotMap& map) {
+  etcd.apply(ClusterRecords::prefix, records_of_cluster(cluster).swap_map(map));
+}
+
 Bytes World::describe() const {
   Bytes lines;
   for (const Machine& machine : machines) {
@@ -79,6 +88,7 @@ Bytes World::describe() const {
 
 Bytes World::dump(const Machine& machine) {
   Client reader = connect(machine);
+  if (!machine.settings.cluster.empty()) reader.run("READONLY");
   return dump_data([&](std::initializer_list<View> words) { return reader.ask(words); });
 }
 

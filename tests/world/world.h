@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cluster/group/records.h"
+#include "cluster/shards/slot_map.h"
 #include "tests/world/client.h"
 #include "tests/world/machine.h"
 
@@ -28,6 +28,9 @@ class World : public Timeline {
   bool is_settled(View group);
   /// As `millrace group force` does.
   void force(const Machine& machine);
+  cluster::ClusterRecords records_of_cluster(View name) const;
+  /// As `millrace cluster rebalance` does.
+  void write_map(View cluster, const cluster::SlotMap& map);
   /// What each machine is doing, on a line of its own.
   Bytes describe() const;
   /// All that a client can read of the machine's data.
