@@ -76,6 +76,7 @@ void SlotSender::receive() {
     if (frozen_at_ == UINT64_MAX && (receipt.bytes > receipt_.bytes || receipt.bytes == sent_))
       advanced_at_ = local_.now();
     receipt_ = receipt;
+    is_accepted_ = true;
   }
   if (!channel_.is_open() && !receipt_.is_whole) fail("the link to the target has broken: " + channel_.link().fault());
 }
@@ -94,6 +95,7 @@ void SlotSender::gather() {
   gather_log();
   if (!failure_.empty()) return;
   send(read_ >= frozen_at_);
+  if (!is_accepted_) return;  // The target may be deleting what an earlier move has left, for longer than a pause.
   if (frozen_at_ != UINT64_MAX || read_ < local_.log().written() || sent_ - receipt_.bytes > max_in_flight_at_pause)
     return;
 

@@ -54,6 +54,7 @@ class SlotSender {
 
   uint64_t sent_ = 0;
   wire::Receipt receipt_;
+  bool is_accepted_ = false;  // There has been a receipt.
   Instant sent_at_;
   Instant advanced_at_ = local_.now();
   Bytes failure_;
