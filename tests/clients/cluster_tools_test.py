@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -13,7 +14,7 @@ from pathlib import Path
 import redis
 from redis.crc import key_slot
 
-from local_group import LocalCluster, wait_for
+from local_group import LocalCluster, LocalGroup, wait_for
 
 DEGRADED, DOWN = 3, 4
 MAP = "/millrace/clusters/main/slots"
@@ -98,10 +99,11 @@ class ClusterToolsTest(unittest.TestCase):
         self.assert_ends(cluster.run("drain", "a", "--dry-run"), 0, "Would move 8192 slots")
         self.assertEqual(cluster.status()["version"], version)
 
-        for command in [self.launch("rebalance", "--slots-per-move", "1000") for _ in range(2)]:
-            self.assertEqual(command.wait(60), 0, command.stdout.read())
+        commands = [self.launch("rebalance", "--slots-per-move", "1000") for _ in range(2)]
+        output = "".join(command.communicate(timeout=60)[0] for command in commands)
+        self.assertEqual([command.returncode for command in commands], [0, 0], output)
+        self.assertEqual(sum(map(int, re.findall(r"Moved (\d+)", output))), 5461, output)
         self.assertEqual(self.counts(), {"a": 5461, "b": 5462, "c": 5461})
-        self.assertEqual(cluster.status()["version"], version + 2 * 6)
         self.assert_ends(cluster.run("rebalance"), 0, "Moved 0 slots")
 
         self.assert_ends(cluster.run("move", "0,5461-5470,16383", "b"), 0, "Moved 11 slots")
@@ -205,6 +207,16 @@ class ClusterToolsTest(unittest.TestCase):
         self.assert_has_every_key()
         self.assert_ends(millrace("cluster", "rebalance", "--cluster", "other", "--etcd", self.cluster.etcd), 1,
                          "no group of a cluster named other")
+
+    def test_a_group_becomes_a_cluster_with_its_keys(self):
+        with LocalGroup(self.folder, "--nodes", "2") as self.cluster:
+            self.ask(self.cluster.leader()["port"], "RPUSH", "old", "job")
+            self.cluster.launcher.terminate()
+            self.assertEqual(self.cluster.launcher.wait(60), 0)
+        group = self.cluster = self.enterContext(LocalGroup(self.folder, MILLRACE_CLUSTER="main"))
+        self.assert_ends(millrace("cluster", "rebalance", "--cluster", "main", "--etcd", group.etcd), 0,
+                         "jobs gets slots 0-16383")
+        self.assertEqual(self.ask(group.leader()["port"], "LPOP", "old"), "job")
 
     def test_mistakes_in_the_arguments(self):
         usual = "--cluster", "main", "--etcd", "127.0.0.1:1"

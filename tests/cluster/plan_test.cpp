@@ -85,6 +85,14 @@ TEST(SlotPlan, PreferenceSettlesAConflictInItsOrder) {
   EXPECT_EQ(prefer(claims, {"c", "b"}), slots_by_group({{"a", "1-2"}, {"b", "3-4"}, {"c", "5-6"}}));
 }
 
+TEST(SlotPlan, AStoppedGroupIsStillKnownAndSoIsAForcedOne) {
+  const GroupRecords group{.state = GroupState{.epoch = 3, .cluster = "main"}};
+  const Entries entries{{"groups/a/state", {group.state->encode(), 1}},
+                        {"groups/b/state", {group.forced_on("127.0.0.1:1/x").encode(), 2}},
+                        {"groups/c/state", {GroupState{.cluster = "other"}.encode(), 3}}};
+  EXPECT_THAT(ClusterRecords::read(entries, "main").groups, testing::ElementsAre(testing::Key("a"), testing::Key("b")));
+}
+
 TEST(SlotPlan, AnyMapIsEvenedOutWithTheFewestSlotsMovedAndFewNewRanges) {
   for (unsigned seed = 0; seed < 40; ++seed) {
     SCOPED_TRACE(seed);

@@ -30,7 +30,7 @@ def parse_with_usual_options(parser, length, faults, rate):
     length.add_argument("--faults", type=fault_names, metavar="NAME,...", help="play just these, in this order")
     length.add_argument("--sabotage", action="store_true", help="break a safety rule, and pass only if that is seen")
     parser.add_argument("--millrace", required=True, type=lambda path: Path(path).resolve(), help="the program")
-    parser.add_argument("--repeat", type=positive, default=1, help="how often to play --faults")
+    parser.add_argument("--repeat", type=positive, default=1, help="how often to play the list of faults")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--rate", type=positive, default=rate, help=f"steps a second of each client (default: {rate})")
     parser.add_argument("--flags", type=shlex.split, default=[], help="more flags for the nodes, as one argument")

@@ -44,11 +44,14 @@ class MoveScene:
         self.must_run_again = self.is_etcd_paused = False
         self.hit = None
 
-    def steps_begun(self):
-        """Those of the first move, by the source's log."""
+    def source_log(self):
         with open(self.source.log, errors="replace") as log:
             log.seek(self.log_start)
-            steps = [STEP_BY_WORDS[words] for words in re.findall("|".join(STEP_BY_WORDS), log.read())]
+            return log.read()
+
+    def steps_begun(self):
+        """Those of the first move."""
+        steps = [STEP_BY_WORDS[words] for words in re.findall("|".join(STEP_BY_WORDS), self.source_log())]
         steps = steps[steps.index("link"):] if "link" in steps else []
         return steps[:steps.index(ENDED) + 1] if ENDED in steps else steps
 
@@ -88,9 +91,10 @@ class MoveScene:
         with node.connect() as connection:
             return connection.call("EXISTS", self.cargo.list) is not None
 
-    def go_on(self):
+    def go_on(self, has_ended_it=lambda: False):
         """Notes at which step the blow has landed, and holds the move no longer."""
-        self.hit = self.steps_begun()[-1]
+        steps = self.steps_begun()
+        self.hit = steps[-2] if steps[-1] == ENDED and has_ended_it() else steps[-1]
         time.sleep(self.random.uniform(0, 0.2))
         self.network.release()
         for process in self.lab.processes():
@@ -129,7 +133,7 @@ def kill_source(scene):
 
 def kill_target(scene):
     kill(scene.target)
-    scene.go_on()
+    scene.go_on(lambda: "the link to the target has broken" in scene.source_log())
     scene.await_successor(scene.target_group, scene.target)
 
 
@@ -166,7 +170,7 @@ def cancel(scene):
     scene.must_run_again = True
     order = scene.cluster.launch("cancel")
     wait_for("the order", lambda: order.poll() is not None or scene.is_etcd_paused)
-    scene.go_on()
+    scene.go_on(lambda: "is rolled back" in scene.cluster.log.read_text().rpartition("$ cancel")[2])
     scene.cluster.finish(order)
 
 
