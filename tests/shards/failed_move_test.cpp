@@ -41,14 +41,14 @@ TEST_F(TroubledMove, IsRolledBackIfTheSourcesLeaderFails) {
 
 TEST_F(TroubledMove, FinishesIfTheChangeOfAFailedLeaderLandsLate) {
   hold_move_at(Stage::change);
-  world.etcd.choose_fate = [this](const sim::Host& /*host*/) {
-    return world.leader_of(group) ? sim::Etcd::Fate::lost : sim::Etcd::Fate::answered;
+  // The next leader's claim gets through, and its rollback does not.
+  world.etcd.choose_fate = [this, old = epoch()](const sim::Host& /*host*/) {
+    return epoch() == old ? sim::Etcd::Fate::answered : sim::Etcd::Fate::lost;
   };
-  a.crash();
-  await(b, Phase::seeking);
-  await([&] { return b.status().phase == Phase::leading || c.status().phase == Phase::leading; });
-  world.etcd.land_held_proposals();
-  a.start();
+  restart(a);
+  settle();
+  EXPECT_EQ(run(leader(group), "RPUSH {foo}jobs lost"), try_again);
+  EXPECT_EQ(world.etcd.land_held_proposals(), 1);
   EXPECT_EQ(finish_move(), "");
   expect_jobs_only_in(other_group, "['1']");
 }
