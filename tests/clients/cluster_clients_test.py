@@ -24,7 +24,7 @@ logging.getLogger("redis.cluster").disabled = True  # It prints a trace for ever
 def setUpModule():
     global cluster
     folder = unittest.enterModuleContext(tempfile.TemporaryDirectory(prefix="millrace-test-"))
-    cluster = unittest.enterModuleContext(LocalCluster(folder, "--shards=2", "--nodes=2", "--restart-seconds=1"))
+    cluster = unittest.enterModuleContext(LocalCluster(folder, "--shards=2", "--restart-seconds=3600"))
 
 
 def ask(node, *words):
@@ -53,9 +53,8 @@ def holder_of(key):
 
 
 def sees_whole_cluster(node):
-    with suppress(redis.ConnectionError):
-        has_followers = all(len(entry) == 4 for entry in ask(node, "CLUSTER", "SLOTS"))
-        return has_followers and ask(node, "INFO", "replication")["in_sync_nodes"] == 2
+    has_followers = all(len(entry) == 5 for entry in ask(node, "CLUSTER", "SLOTS"))
+    return has_followers and ask(node, "INFO", "replication")["in_sync_nodes"] == 3
 
 
 class ClusterTestCase(unittest.TestCase):
@@ -86,7 +85,7 @@ class RedisCliTest(ClusterTestCase):
         for count, node in enumerate(cluster.nodes(), 1):
             self.assertEqual(self.cli("-c", "-p", str(node["port"]), text="INCR a\nINCR b\n"), [str(count)] * 2)
         self.move("a")
-        self.assertEqual(self.cli("-c", "-p", str(self.port), text="GET a\nGET b\n"), ["4", "4"])
+        self.assertEqual(self.cli("-c", "-p", str(self.port), text="GET a\nGET b\n"), ["6", "6"])
 
     def test_finds_the_cluster_in_order(self):
         report = "\n".join(self.cli("--cluster", "check", f"127.0.0.1:{self.port}"))
@@ -135,7 +134,7 @@ class RedisPyTest(ClusterTestCase):
             self.assertEqual(subscriber.get_message(timeout=60)["type"], "subscribe")
         for publisher in self.client.get_nodes():
             self.client.publish("news", publisher.name, target_nodes=publisher)
-            self.assertEqual([each.get_message(timeout=60)["data"] for each in subscribers], [publisher.name] * 4)
+            self.assertEqual([each.get_message(timeout=60)["data"] for each in subscribers], [publisher.name] * 6)
 
     def test_a_blocked_worker_follows_its_slot(self):
         source = holder_of("jobs")
@@ -145,15 +144,6 @@ class RedisPyTest(ClusterTestCase):
             self.move("jobs")
             self.client.rpush("jobs", "after")
             self.assertEqual(taken.result(), ("jobs", "after"))
-
-    def test_goes_on_after_a_leader_is_killed(self):
-        self.increment_all()
-        cluster.kill(holder_of(self.keys[0]))
-
-        def values():
-            with suppress(redis.RedisError, redis.exceptions.RedisClusterException):
-                return self.client.set(self.keys[0], 1) and self.client.mget_nonatomic(self.keys)
-        self.assertEqual(wait_for(values, cluster.logs), ["1"] * 40)
 
 
 class HttpTest(ClusterTestCase):
@@ -177,3 +167,20 @@ class HttpTest(ClusterTestCase):
                          (409, f"This name is served by the node {target['address']}. Use its dashboard.\n"))
         self.assertEqual(wait_for(lambda: metrics(target).get(depth)), 1)
         self.assertEqual(json.loads(fetch(target, "/api/group", key="{shown}", group="workers")[1])["lag"], 1)
+
+
+class SurvivalTest(ClusterTestCase):
+    """It comes last, since the node stays down."""
+
+    def test_redis_py_goes_on_after_a_leader_is_killed(self):
+        leader = holder_of("a")
+        # redis-py 4.3.4 never recovers from the death of the first of its startup nodes: it fails to copy its options.
+        self.port = next(node["port"] for node in cluster.nodes() if node != leader)
+        self.client = self.connect(dynamic_startup_nodes=False)
+        self.client.mset_nonatomic({"a": 1, "b": 2})
+        cluster.kill(leader)
+
+        def write_and_read():
+            with suppress(redis.RedisError, redis.exceptions.RedisClusterException):
+                return self.client.set("{a}after", 3) and self.client.mget_nonatomic("a", "b", "{a}after")
+        self.assertEqual(wait_for(write_and_read, cluster.logs), ["1", "2", "3"])

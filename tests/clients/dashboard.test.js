@@ -222,7 +222,7 @@ test("shows a cluster's shards, and a queue only while its slot is here", async 
   await page.goto(`${origins[0]}/#/schedule`);
   await see("reminder");
   await follow("Shards");
-  await see("Degraded", row(b.address));
+  await see("Healthy", row(b.address));
   await see("0–8191", row(a.address));
   await cluster.run("move", String(await cluster.ask(a, "CLUSTER", "KEYSLOT", "b")), "b");
   await see("0–3299, 3301–8191", row(a.address));

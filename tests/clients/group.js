@@ -13,7 +13,6 @@ import { until } from "./child.js";
 export class Group {
   folder = mkdtempSync(join(tmpdir(), "millrace-test-"));
   command = ["group", "try"];
-  followers = 2;
   #launcher;
   #password;
 
@@ -56,7 +55,7 @@ export class Group {
     const isSettled = async (node) => {
       const info = await this.ask(node, "INFO", "replication").catch(() => "");
       const inSync = info.match(/state=online.*in_sync=1/g)?.length;
-      return node.group === group && info.includes("phase:leading") && inSync === this.followers && (leader = node);
+      return node.group === group && info.includes("phase:leading") && inSync === 2 && (leader = node);
     };
     await until(async () => (await Promise.all(this.nodes.map(isSettled))).some(Boolean));
     return leader;
@@ -69,10 +68,9 @@ export class Group {
   }
 }
 
-/** `millrace cluster try`, with the shards a and b of two nodes each. */
+/** `millrace cluster try`, with the shards a and b. A node that dies stays down. */
 export class Cluster extends Group {
-  command = ["cluster", "try", "--shards=2", "--nodes=2", "--restart-seconds=1"];
-  followers = 1;
+  command = ["cluster", "try", "--shards=2", "--restart-seconds=3600"];
 
   settledLeaders() {
     return Promise.all(["a", "b"].map((group) => this.settledLeader(group)));
