@@ -33,6 +33,8 @@ class Mover {
   std::optional<Duration> time_to_next_work() const;
   /// Of the move that is under way from here.
   uint64_t bytes_sent() const { return sender_ ? sender_->bytes_sent() : 0; }
+  /// The slots whose requests should wait for that move to gain on them, or null.
+  const SlotSet* outrunning() const { return sender_ && sender_->is_outrun() ? &sender_->move().slots : nullptr; }
 
  private:
   /// How far the deletion of some slots' keys has got.

@@ -16,6 +16,7 @@ Shard::Shard(LocalCopy& local, Source& source, const NodeOptions& options)
       known_{.name = options.cluster} {
   local.host().broadcast_with(std::bind_front(&Bus::publish, &bus_));
   route();
+  survey();
 }
 
 void Shard::accept(Purpose purpose, std::unique_ptr<Link> link) {
@@ -39,7 +40,12 @@ void Shard::before_commit() {
     holds_until_.reset();
     is_routing_stale_ = true;
   }
-  if (is_routing_stale_) route();
+  if (is_routing_stale_) {
+    route();
+    survey();
+  } else if (is_slowing_ != (mover_ && mover_->outrunning() != nullptr)) {
+    route();
+  }
   bus_.receive();
 }
 
@@ -107,9 +113,11 @@ void Shard::route() {
   SlotSet held = leaving & owned;
   if (passages_.arriving.is_whole) held |= arriving;
   if (!mover_ || !holds_until_) held.reset();
+  const SlotSet* outrunning = mover_ ? mover_->outrunning() : nullptr;
+  is_slowing_ = outrunning != nullptr;
+  if (outrunning) held |= *outrunning;
   local_.engine().set_routing({owned & ~passing_, held, std::bind_front(&Shard::redirection, this)});
   if (const SlotSet lost = std::exchange(owned_, owned) & ~owned; lost.any()) local_.host().on_slots_lost(lost);
-  survey();
 }
 
 // Keys that the map does not give this group are never deleted unless a move has taken them. It says where they are.

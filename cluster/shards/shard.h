@@ -47,6 +47,7 @@ class Shard final : public Role {
   bool is_routing_stale_ = true;
   Passages passages_;
   std::optional<Instant> holds_until_;
+  bool is_slowing_ = false;
   SlotSet passing_;
   SlotSet owned_;
 };

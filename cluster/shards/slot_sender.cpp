@@ -41,6 +41,13 @@ bool SlotSender::has_work() const {
          (image_ || (read_ < local_.log().written() && (cursor_ || local_.storage().compactor().manifest())));
 }
 
+// The log may grow half as fast as it is read, so what is left of it shrinks. Waiting is no help to a stalled target.
+bool SlotSender::is_outrun() const {
+  if (image_ || !is_accepted_ || frozen_at_ != UINT64_MAX) return false;
+  return local_.log().bytes_written() - written_before_ > bytes_read_ / 2 + max_in_flight &&
+         local_.now() - advanced_at_ < timing::slot_pause;
+}
+
 void SlotSender::step() {
   if (!failure_.empty() || receipt_.is_whole) return;
   if (local_.engine().keyspace().clears() != clears_) return fail("the source was flushed");
@@ -88,6 +95,7 @@ void SlotSender::gather() {
     }
     if (image_->is_done()) {
       image_.reset();
+      written_before_ = local_.log().bytes_written();
       spdlog::debug("Move {} sends the log", move_.id);
     }
     return send(false);
@@ -120,7 +128,9 @@ void SlotSender::gather_log() {
     for (size_t read = 0; cursor_ && read_ < end && read < max_log_read && effects_.size() < max_gathered; ++read_) {
       const View effects = cursor_->next().effects;
       local_.engine().registry().copy(effects, writer_, is_moving);
-      read += persistence::block_size + effects.size();
+      const size_t size = (effects.size() / persistence::block_size + 1) * persistence::block_size;
+      read += size;
+      bytes_read_ += size;
     }
   } catch (const persistence::DiskError& error) {
     fail(error.what());

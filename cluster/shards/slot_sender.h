@@ -19,6 +19,8 @@ class SlotSender {
   /// For `Replication::before_commit`, while the node has full service.
   void step();
   bool has_work() const;
+  /// Whether the slots' requests should wait a moment, since the move would otherwise never catch up with them.
+  bool is_outrun() const;
 
   const Move& move() const { return move_; }
   /// Whether both groups have committed all that the change of owner rests on.
@@ -48,6 +50,9 @@ class SlotSender {
   std::optional<persistence::LogCursor> cursor_;
   uint64_t read_ = local_.horizon();  // The last batch that the snapshot or the effects sent so far stand for.
   uint64_t frozen_at_ = UINT64_MAX;   // The batch from which on the slots do not change.
+  // In bytes of the log, counted from the end of the snapshot's sending.
+  uint64_t written_before_ = 0;
+  uint64_t bytes_read_ = 0;
   bool has_sent_all_ = false;
   Buffer effects_;
   Writer writer_{effects_};

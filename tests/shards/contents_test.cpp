@@ -183,6 +183,28 @@ TEST_F(MovedContents, WaitAtTheSourceForASlowTarget) {
   EXPECT_EQ(run(d, "LLEN {foo}ballast"), "48");
 }
 
+TEST_F(MovedContents, ArriveThoughProducersWriteAsFastAsTheNetworkCarries) {
+  constexpr size_t enough = 64 * mib;
+  const Bytes value(128 * kib, 'v');
+  std::vector<Client> producers;
+  for (int i = 0; i < 48; ++i) producers.emplace_back(world.connect(a)).send({"SET", "{foo}v", value});
+  world.run_for(5ms);
+  begin_move();
+  size_t written = 0;
+  const auto produce_until_the_pause = [&] {
+    for (Client& producer : producers) {
+      if (!producer.take_reply()) continue;
+      producer.send({"SET", "{foo}v", value});
+      written += value.size();
+    }
+    return written > enough || passages_of(a).leaving || !map().move;
+  };
+  ASSERT_TRUE(world.run_until(produce_until_the_pause, 30s, 200us));
+  EXPECT_LE(written, enough);
+  EXPECT_EQ(finish_move(), "");
+  EXPECT_EQ(run(d, "STRLEN {foo}v"), std::to_string(value.size()));
+}
+
 TEST_F(MovedContents, LeaveAFolderThatTheToolsCanRead) {
   hold_move_within_a_value();
   const auto expect_readable = [&](MemoryDisk& folder) {
