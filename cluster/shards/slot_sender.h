@@ -27,8 +27,8 @@ class SlotSender {
   bool is_complete() const { return receipt_.is_whole && local_.committed() >= frozen_at_; }
   /// Empty unless it has failed.
   const Bytes& failure() const { return failure_; }
-  /// Where the log that it needs starts.
-  uint64_t needs() const { return read_ + 1; }
+  /// Where the log that it needs starts, if it needs any.
+  uint64_t needs() const { return has_sent_all_ ? UINT64_MAX : read_ + 1; }
   uint64_t bytes_sent() const { return sent_; }
 
  private:

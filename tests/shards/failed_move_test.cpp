@@ -1,3 +1,4 @@
+#include "server/broker.h"
 #include "tests/shards/shard_test.h"
 
 namespace millrace::test {
@@ -147,6 +148,19 @@ TEST_F(TroubledMove, StaysOpenWhileEtcdIsLostDuringTheChange) {
   world.etcd.set_up(true);
   EXPECT_EQ(finish_move(), "");
   expect_jobs_only_in(other_group, "['1']");
+}
+
+TEST_F(TroubledMove, KeepsNoLogWhileItStaysOpen) {
+  a.settings.history_size = 0;
+  a.with_broker([&](server::Broker& broker) { broker.reconfigure(a.settings); });
+  hold_move_at(Stage::change);
+  world.etcd.set_up(false);
+  for (int i = 0; i < 3; ++i) {
+    run_all(a, {"RPUSH q 1"});
+    world.run_for(200ms);
+    compact(a);
+  }
+  EXPECT_LE(persistence::Manifest::read(a.disk).history.size(), 1);
 }
 
 TEST_F(TroubledMove, ServesTheSlotAgainIfEtcdIsLostBeforeTheChange) {
