@@ -10,9 +10,9 @@ namespace {
 constexpr int max_sweep_steps = 1024;
 constexpr size_t max_keys_swept = 1024;
 
-SlotSet slots_of(const Passage& passage) { return parse_slots(passage.slots).value_or(SlotSet{}); }
-
 }  // namespace
+
+SlotSet slots_of(const Passage& passage) { return parse_slots(passage.slots).value_or(SlotSet{}); }
 
 void Mover::step() {
   const std::optional<SlotMap>& map = records_.map;

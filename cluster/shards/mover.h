@@ -9,6 +9,8 @@
 
 namespace millrace::cluster {
 
+SlotSet slots_of(const Passage& passage);
+
 /// A leader's part in moving slots. The map in etcd says who owns a slot, and the Passages in the log say what the
 /// group has done about it. Each step follows from those two, so a new leader takes up whatever the last one left.
 ///

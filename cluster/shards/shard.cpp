@@ -105,8 +105,8 @@ void Shard::list_audience() {
 
 void Shard::route() {
   is_routing_stale_ = false;
-  const SlotSet leaving = parse_slots(passages_.leaving.slots).value_or(SlotSet{});
-  const SlotSet arriving = parse_slots(passages_.arriving.slots).value_or(SlotSet{});
+  const SlotSet leaving = slots_of(passages_.leaving);
+  const SlotSet arriving = slots_of(passages_.arriving);
   const SlotSet owned = known_.map ? known_.map->slots_of(options_.group) : SlotSet{};
   passing_ = leaving | arriving;
   // The target holds requests too, since a client that the source has sent on may come before etcd's news.
@@ -124,7 +124,7 @@ void Shard::route() {
 void Shard::survey() {
   if (!mover_) return member_.set_claims(Bytes{unsurveyed});
   SlotSet claims = slots_in_use(local_.engine().keyspace(), ~(stored_.map ? owned_ | passing_ : owned_));
-  if (!passages_.arriving.is_whole) claims &= ~parse_slots(passages_.arriving.slots).value_or(SlotSet{});
+  if (!passages_.arriving.is_whole) claims &= ~slots_of(passages_.arriving);
   if (!stored_.map) claims |= owned_;
   member_.set_claims(spell_slots(claims));
 }
