@@ -87,6 +87,13 @@ std::string unknown_flag(const CLI::App& app, View argument) {
       fmt::format("unknown subcommand {}; name a file with --config FILE, or see --help", quote(leftover))};
 }
 
+void refuse_if_without_subcommand(const CLI::App& given) {
+  if (given.get_require_subcommand_min() == 0 || !given.get_subcommands().empty()) return;
+  std::vector<std::string> names;
+  for (const CLI::App* subcommand : given.get_subcommands({})) names.push_back(subcommand->get_name());
+  throw ConfigError{fmt::format("{} needs one of these subcommands: {}", given.get_name(), fmt::join(names, ", "))};
+}
+
 std::optional<std::string> last_result(const CLI::App& app, const char* name) {
   const auto& results = app[name]->results();
   return results.empty() ? std::nullopt : std::optional{results.back()};
@@ -146,6 +153,9 @@ Invocation parse_command_line(int argc, const char* const* argv, const char* con
   } catch (const CLI::CallForVersion& version) {
     return PrintText{fmt::format("{}\n", version.what())};
   } catch (const CLI::ParseError& error) {
+    if (dynamic_cast<const CLI::RequiredError*>(&error) != nullptr) {
+      for (const CLI::App* given : app.get_subcommands()) refuse_if_without_subcommand(*given);
+    }
     throw ConfigError{fmt::format("{}; see --help", error.what())};
   }
   for (const std::string& leftover : app.remaining(true)) {

@@ -183,6 +183,7 @@ class GroupToolsTest(unittest.TestCase):
         trial = ["group", "try", "--dir", self.folder]
         for words, status, message in [
             (["group"], 2, "subcommand"),
+            (["group", "statsu"], 2, "group needs one of these subcommands: status, "),
             (["group", "status"], 2, "needs --group and --etcd"),
             (["group", "status", "--jsno"], 2, "--jsno"),
             (["group", "status", *dead_etcd], 1, "Connection refused"),
