@@ -181,7 +181,7 @@ Status Node::status() const {
   if (parts_->role) parts_->role->describe(status);
   if (parts_->is_in_turn) status.phase = Phase::loading;
   parts_->source.describe(status);
-  std::ranges::stable_sort(status.peers, {}, &PeerStatus::address);
+  std::ranges::sort(status.peers, {}, &PeerStatus::address);
   return status;
 }
 

@@ -8,7 +8,8 @@
 namespace millrace::cluster {
 
 void Member::follow() {
-  if (!follows_log_ && !(follows_log_ = local_.follow())) return;
+  follows_log_ = follows_log_ || local_.follow();
+  if (!follows_log_) return;
   const std::optional<GroupState>& state = records_.state;
   const bool has_won =
       claim_ && state && state->token == claim_->token && state->leader == id() && state->epoch == epoch_;

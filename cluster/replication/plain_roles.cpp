@@ -29,7 +29,8 @@ void PlainCopy::before_commit() {
   if (!std::exchange(has_opened_, true)) local_.open();
   if (!follows_log_) {
     local_.note_committed(UINT64_MAX);
-    if (!(follows_log_ = local_.follow())) return;
+    follows_log_ = local_.follow();
+    if (!follows_log_) return;
     local_.edit_identity([](Identity& /*identity*/) {});
   }
   follower_.receive();

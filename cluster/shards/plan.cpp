@@ -39,7 +39,9 @@ Imbalance imbalance_of(const SlotMap& map, const Sharing& sharing) {
   size_t level = 0;
   for (size_t step = slot_count; step > 0; step /= 2) level += cost_of(level + step) <= pool ? step : 0;
 
-  std::ranges::stable_sort(shares, std::greater{}, &Share::has);
+  std::ranges::sort(shares, [](const Share& one, const Share& other) {
+    return std::tie(other.has, one.group) < std::tie(one.has, other.group);
+  });
   for (size_t left_over = pool - cost_of(level); const auto& [group, has, keeps] : shares) {
     size_t due = std::max(level, keeps);
     if (due == level && left_over > 0) ++due, --left_over;
@@ -103,10 +105,13 @@ size_t count_slots_to_move(const SlotMap& map, const Sharing& sharing) {
 std::optional<Move> next_move(const SlotMap& map, const Sharing& sharing, size_t most) {
   const Imbalance imbalance = imbalance_of(map, sharing);
   if (imbalance.surplus.empty()) return std::nullopt;
-  std::vector<Edge> edges = edges_of(map, imbalance);
-  Move move{.from = edges.front().from, .to = edges.front().to};
-  std::erase_if(edges, [&](const Edge& edge) { return edge.from != move.from; });
-  std::ranges::stable_partition(edges, [&](const Edge& edge) { return edge.to == move.to; });
+  const std::vector<Edge> all = edges_of(map, imbalance);
+  Move move{.from = all.front().from, .to = all.front().to};
+  std::vector<Edge> edges;  // The giver's, and first those that are best for this taker.
+  for (const bool is_takers : {true, false}) {
+    std::ranges::copy_if(all, std::back_inserter(edges),
+                         [&](const Edge& edge) { return edge.from == move.from && (edge.to == move.to) == is_takers; });
+  }
   size_t left = std::min({most, imbalance.surplus.at(move.from), imbalance.need.at(move.to)});
   for (const Edge& edge : edges) {
     for (int taken = 0; taken < edge.length && left > 0; ++taken) {

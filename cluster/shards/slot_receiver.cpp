@@ -69,7 +69,9 @@ void SlotReceiver::take_effects() {
   if (taken_.is_whole) return;
   if (keyspace.clears() != clears_) return refuse("the target was flushed");
 
-  for (size_t size = 0; !taken_.is_whole && !(has_more_ = size >= max_taken_per_turn);) {
+  for (size_t size = 0; !taken_.is_whole;) {
+    has_more_ = size >= max_taken_per_turn;
+    if (has_more_) return;
     auto frame = channel_.next();
     if (!frame) return;
     const auto head = frame->take<wire::Effects>();

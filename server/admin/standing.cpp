@@ -23,7 +23,7 @@ std::vector<cluster::PeerStatus> members_of(const cluster::Status& status) {
   if (status.group.empty()) return {};
   std::vector members{as_peer(status)};
   std::ranges::copy_if(status.peers, std::back_inserter(members), &cluster::PeerStatus::is_member);
-  std::ranges::stable_sort(members, {}, &cluster::PeerStatus::address);
+  std::ranges::sort(members, {}, &cluster::PeerStatus::address);
   return members;
 }
 

@@ -109,7 +109,7 @@ cluster::Claims claims_in(const ClusterRecords& records) {
 
 Bytes abridge(const SlotSet& slots) {
   constexpr size_t room = 48;
-  const Bytes text = cluster::spell_slots(slots);
+  Bytes text = cluster::spell_slots(slots);
   if (text.size() <= room) return text;
   return fmt::format("{},... ({} ranges)", text.substr(0, text.rfind(',', room)), cluster::ranges_of(slots).size());
 }

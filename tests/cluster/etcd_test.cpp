@@ -315,7 +315,8 @@ TEST_F(Etcd, ItLogsInWheneverItMust) {
 
 TEST_F(Etcd, TlsChecksBothEnds) {
   const TempFolder folder;
-  Process certify{{"env", "-C", folder.path(), "sh", MILLRACE_SOURCE_DIR "/tests/clients/certificates.sh"}};
+  const Bytes script = MILLRACE_SOURCE_DIR "/tests/clients/certificates.sh";
+  Process certify{{"env", "-C", folder.path(), "sh", script}};
   ASSERT_EQ(certify.wait(), 0) << certify.output();
   const auto file = [&](View name) { return (folder.path() / name).native(); };
   EtcdServer secure{"https"};

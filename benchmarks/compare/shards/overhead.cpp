@@ -42,6 +42,7 @@ void print_costs(const std::vector<Comparison>& comparisons) {
   for (const auto& [workload, all_series] : comparisons) {
     for (const Series& series : all_series) {
       std::vector<double> rates;
+      rates.reserve(series.rounds.size());
       for (const Result& round : series.rounds) rates.push_back(round.messages_per_second);
       Row& row = rows.emplace_back(
           Row{std::string(workload.name), series.server.label, fmt::format("{:.0f}", Spread::of(rates).median)});

@@ -39,8 +39,10 @@ Task add_read_ack(Run& run, Connection& connection, Stream& stream, std::string 
   Batch adds(addition, stream.depth, ending);
   const Batch reads({"XREADGROUP", "GROUP", group, consumer, "COUNT", count, "STREAMS", stream.key, ">"},
                     reads_per_batch, ending);
-  const auto ack_prefix = encode_prefix({"XACK", stream.key, group}, 3 + stream.per_read);
-  const auto nack_prefix = encode_prefix({"XNACK", stream.key, group, "SILENT", "IDS", count}, 6 + stream.per_read);
+  // By the number of retries that are left.
+  const std::array prefixes{encode_prefix({"XACK", stream.key, group}, 3 + stream.per_read),
+                            encode_prefix({"XNACK", stream.key, group, "SILENT", "IDS", count}, 6 + stream.per_read)};
+  const int retries = stream.retries ? 1 : 0;
   std::string answers;
 
   while (run.has_time()) {
@@ -50,13 +52,13 @@ Task add_read_ack(Run& run, Connection& connection, Stream& stream, std::string 
     if (!ending.empty()) expect_synced_everywhere(co_await connection.reply());
     run.record_round_trip(sent);
 
-    for (int retries_left = stream.retries ? 1 : 0; retries_left >= 0; --retries_left) {
+    for (int retries_left = retries; retries_left >= 0; --retries_left) {
       answers.clear();
       sent = connection.send(reads);
       for (int i = 0; i < reads_per_batch; ++i) {
         Reply& reply = co_await connection.reply();
         reply.expect_array(1).expect_array(2).expect_bulk(stream.key).expect_array(stream.per_read);
-        answers += retries_left > 0 ? nack_prefix : ack_prefix;
+        answers += prefixes.at(retries_left);
         take_entries(reply, stream, retries_left == 0, answers);
       }
       if (!ending.empty()) expect_synced_everywhere(co_await connection.reply());
