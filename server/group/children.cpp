@@ -105,7 +105,7 @@ void Children::stop(std::span<Child> some) {
 std::optional<std::filesystem::path> find_program(View name) {
   const char* const folders = std::getenv("PATH");
   for (const auto folder : absl::StrSplit(folders == nullptr ? "" : folders, ':', absl::SkipEmpty{})) {
-    const auto path = std::filesystem::path{Bytes{folder}} / name;
+    auto path = std::filesystem::path{Bytes{folder}} / name;
     if (::access(path.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(path)) return path;
   }
   return std::nullopt;
