@@ -189,6 +189,8 @@ class Group:
             phase = "leading" if node is leader else "following"
             if (info["phase"], info["in_sync"], int(info["epoch"])) != (phase, "1", state["epoch"]):
                 return None
+            if info["etcd_reachable"] != "1":
+                return None
         return leader
 
     def wait_until_whole(self):
