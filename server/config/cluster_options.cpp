@@ -82,7 +82,10 @@ ClusterTool cluster_tool_from(const CLI::App& app, const std::function<Settings(
   using enum ClusterTool::Kind;
   const CLI::App& given = *app.get_subcommand("cluster")->get_subcommands().front();
   const std::string& name = given.get_name();
-  if (name == "try") return {.kind = trial, .trial = cluster_trial_from(app, given)};
+  if (name == "try") {
+    Trial wanted = cluster_trial_from(app, given);  // It comes first for the reason in group_tool_from.
+    return {.kind = trial, .trial = std::move(wanted)};
+  }
 
   const std::map<std::string, ClusterTool::Kind> kinds{
       {"status", status}, {"rebalance", rebalance}, {"drain", drain},  {"undrain", undrain},

@@ -91,7 +91,11 @@ GroupTool group_tool_from(const CLI::App& app, const std::function<Settings()>& 
   using enum GroupTool::Kind;
   const CLI::App& given = *app.get_subcommand("group")->get_subcommands().front();
   const std::string& name = given.get_name();
-  if (name == "try") return {.kind = trial, .trial = group_trial_from(app, given)};
+  if (name == "try") {
+    // GCC 12 destroys a defaulted member twice if a later initialiser throws, so this comes first.
+    Trial wanted = group_trial_from(app, given);
+    return {.kind = trial, .trial = std::move(wanted)};
+  }
   Settings settings = read_settings();
   if (settings.group.empty()) {
     throw ConfigError{fmt::format("group {} needs --group and --etcd, or the nodes' --config or variables", name)};
